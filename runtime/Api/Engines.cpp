@@ -92,7 +92,10 @@ rl_tensor_info tensorInfo(const engine::Tensor &tensor, const rl_engine::Axes &a
           .min_shape = axes.min.data(),
           .typical_shape = axes.typical.data(),
           .symbols = axes.symbols.data(),
-          .axis_names = axes.names.data()};
+          .axis_names = axes.names.data(),
+          .min_value = tensor.minValue().value_or(INT64_MIN),
+          .max_value = tensor.maxValue().value_or(INT64_MAX),
+          .updated = tensor.updated()};
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "ridgeline/Dialect/Graph/Control.h"
 #include "ridgeline/Dialect/Graph/Custom.h"
+#include "ridgeline/Dialect/Graph/Generation.h"
 #include "ridgeline/Dialect/Graph/Ordering.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -45,6 +46,7 @@ void GraphDialect::initialize() {
 #include "ridgeline/Dialect/Graph/ControlOps.cpp.inc"
       >();
   addOperations<ScanOp, SortOp, SearchOp, SuppressOp>();
+  addOperations<PagedAttentionOp, SampleOp>();
   addOperations<CustomPointwiseOp, CustomKernelOp>();
   addInterfaces<SymbolAliases>();
 }

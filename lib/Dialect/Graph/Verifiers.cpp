@@ -3,6 +3,7 @@
 // Extents that must agree may differ in form when a `graph.require` ties them together, so only a
 // provable mismatch is an error, except where an op's lowering relies on the form itself.
 
+#include "ridgeline/Dialect/Graph/Generation.h"
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Dialect/Graph/Quantization.h"
 
@@ -280,6 +281,11 @@ LogicalResult MatmulOp::verify() {
   lhs.push_back(n);
   EXPECT(lhs == result, "a result of [batch..., m, n]");
   return failed(verifyProductTypes(*this, getTf32())) ? failure() : verifyBlocks(*this);
+}
+
+LogicalResult YieldOp::verify() {
+  return expect(*this, isa<LazyOp, AttentionOp, PagedAttentionOp>((*this)->getParentOp()),
+                "to end a lazy weight or the scores of attention");
 }
 
 LogicalResult AttentionOp::verify() {

@@ -1,6 +1,7 @@
 // Rewrites a function of calls on tensors as an entry point of launches on buffers.
 
 #include "ridgeline/Dialect/Graph/Builder.h"
+#include "ridgeline/Dialect/Graph/Generation.h"
 #include "ridgeline/Dialect/Graph/Ports.h"
 #include "ridgeline/Dialect/Graph/Variants.h"
 #include "ridgeline/Dialect/Kernel/Padding.h"
@@ -47,8 +48,9 @@ private:
       if (!name)
         return function.emitOpError("expects a name on argument ") << index;
       auto range = function.getArgAttrOfType<DenseI64ArrayAttr>(index, graph::valueRangeAttrName);
-      buffers[input] = builder.create<plan::InputOp>(input.getLoc(), name,
-                                                     TypeAttr::get(input.getType()), range);
+      buffers[input] = builder.create<plan::InputOp>(
+          input.getLoc(), name, TypeAttr::get(input.getType()), range,
+          function.getArgAttrOfType<UnitAttr>(index, graph::updatedAttrName));
       graph::copyPortType(function.getArgAttrDict(index), buffers[input]);
     }
     return success();

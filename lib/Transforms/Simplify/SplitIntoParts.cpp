@@ -44,7 +44,8 @@ public:
         return model.emitOpError("expects a name on argument ") << index;
       buffers[input] = builder.create<plan::InputOp>(
           input.getLoc(), name, TypeAttr::get(input.getType()),
-          model.getArgAttrOfType<DenseI64ArrayAttr>(index, graph::valueRangeAttrName));
+          model.getArgAttrOfType<DenseI64ArrayAttr>(index, graph::valueRangeAttrName),
+          /*updated=*/nullptr);
       graph::copyPortType(model.getArgAttrDict(index), buffers[input]);
     }
     SmallVector<Value> outputs;

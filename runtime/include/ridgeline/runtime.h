@@ -186,6 +186,12 @@ typedef struct rl_tensor_info {
   const int32_t *symbols;
   /* For each axis, its extent as text for people: "batch", "past + fresh" or "768". */
   const char *const *axis_names;
+  /* For an integer input, the inclusive range of values that the model is known to accept. If none
+   * is known, they are INT64_MIN and INT64_MAX. */
+  int64_t min_value;
+  int64_t max_value;
+  /* 1 for an input that a run also writes, such as the cache of a generation engine. */
+  int64_t updated;
 } rl_tensor_info;
 
 /* Inputs and outputs are numbered from 0, each in the model's order. */

@@ -27,11 +27,11 @@ def Graph_LazyOp : Graph_Op<"lazy", [IsolatedFromAbove, SingleBlock]> {
   let assemblyFormat = "attr-dict `:` type($result) $body";
 }
 
-def Graph_YieldOp
-    : Op<Graph_Dialect, "yield", [Pure, Terminator, ParentOneOf<["LazyOp", "AttentionOp"]>]> {
+def Graph_YieldOp : Op<Graph_Dialect, "yield", [Pure, Terminator]> {
   let summary = "Gives the value of a lazy weight, or the scores of attention";
   let arguments = (ins Graph_Tensor:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
+  let hasVerifier = 1;
 }
 
 def Graph_IotaOp : Graph_Op<"iota"> {

@@ -9,7 +9,8 @@ include "ridgeline/Dialect/Enum.td"
 def Kernel_RootKind : Ridgeline_Enum<"RootKind", "::ridgeline::kernel", [
   ["Loop", "loop"], ["Row", "row"], ["Matmul", "matmul"], ["Convolution", "convolution"],
   ["Attention", "attention"], ["Column", "column"], ["Scan", "scan"], ["Sort", "sort"],
-  ["Suppress", "suppress"], ["Custom", "custom"]]>;
+  ["Suppress", "suppress"], ["Custom", "custom"], ["PagedAttention", "paged_attention"],
+  ["Sample", "sample"]]>;
 
 def Kernel_Combiner : Ridgeline_Enum<"Combiner", "::ridgeline::kernel", [
   ["Add", "add"], ["Mul", "mul"], ["Min", "min"], ["Max", "max"],

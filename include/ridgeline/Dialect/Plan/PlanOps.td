@@ -67,10 +67,15 @@ class Plan_MemoryOp<string mnemonic>
 
 def Plan_InputOp : Plan_MemoryOp<"input"> {
   let summary = "The caller's memory for an input";
-  let description = [{ `range` has the least and greatest values that the model can take. }];
+  let description = [{
+    `range` has the least and greatest values that the model can take. One launch may write an input
+    that is `updated`, and no other may use it.
+  }];
   let arguments = (ins StrAttr:$tensor_name, TypeAttrOf<Graph_Tensor>:$content,
-                       OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$range);
-  let assemblyFormat = "$tensor_name (`range` $range^)? attr-dict `:` $content";
+                       OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$range,
+                       UnitAttr:$updated);
+  let assemblyFormat =
+    "$tensor_name (`range` $range^)? (`updated` $updated^)? attr-dict `:` $content";
 }
 
 def Plan_OutputOp : Plan_MemoryOp<"output"> {
