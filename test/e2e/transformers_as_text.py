@@ -38,11 +38,11 @@ class Transformer:
     def heads(self, x: str) -> str:
         return self.add("Transpose<perm=[0,2,1,3]>", self.add("Reshape", x, "heads"))
 
-    def rotate(self, x: str) -> str:
+    def rotate(self, x: str, cos: str = "cos", sin: str = "sin") -> str:
         low = self.add("Slice", x, "start", "middle", "last")
         high = self.add("Slice", x, "middle", "end", "last")
         turned = self.add("Concat<axis=-1>", self.add("Neg", high), low)
-        return self.add("Add", self.add("Mul", x, "cos"), self.add("Mul", turned, "sin"))
+        return self.add("Add", self.add("Mul", x, cos), self.add("Mul", turned, sin))
 
     def attend(self, q: str, k: str, v: str, bias: bool) -> str:
         keys = self.add("Transpose<perm=[0,1,3,2]>", k)

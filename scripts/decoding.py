@@ -1,0 +1,72 @@
+"""Decodes with ONNX Runtime, a token at a time, as the reference for generation engines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scripts.program import Tensors
+from scripts.reference import Reference
+
+TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """New tokens, and for each the row of `logits` that it was chosen from."""
+
+    ids: list[int]
+    logits: NDArray[np.float32]
+
+    def margins(self) -> NDArray[np.float32]:
+        """By how much the greatest logit of each row leads the next."""
+        second, first = np.sort(self.logits)[:, -2:].T
+        return np.asarray(first - second)
+
+
+class ReferenceDecoder:
+    """A decoder whose inputs and outputs have the names that optimum gives them."""
+
+    def __init__(self, model: Path) -> None:
+        self.reference = Reference(model)
+        self.inputs = {value.name: value for value in self.reference.session.get_inputs()}
+
+    def empty_past(self) -> Tensors:
+        return {
+            name: np.zeros((1, value.shape[1], 0, value.shape[3]), TYPES[value.type])
+            for name, value in self.inputs.items()
+            if name.startswith("past_key_values.")
+        }
+
+    def step(self, ids: Sequence[int], start: int, past: Tensors) -> tuple[NDArray[Any], Tensors]:
+        """The logits after `ids`, which follow the `start` tokens in `past`, and the new past."""
+        end = start + len(ids)
+        known = {
+            "input_ids": np.array([ids], np.int64),
+            "attention_mask": np.ones((1, end), np.int64),
+            "position_ids": np.arange(start, end, dtype=np.int64)[None],
+            "use_cache_branch": np.array([start > 0]),
+            **past,
+        }
+        outputs = self.reference.run({name: known[name] for name in self.inputs})
+        present = {name: outputs[name.replace("past_key_values", "present")] for name in past}
+        return outputs["logits"][0, -1].astype(np.float32), present
+
+    def greedy(self, prompt: Sequence[int], count: int, forced: Sequence[int] = ()) -> Decoded:
+        """`count` tokens after `prompt`. The first ones are `forced`, whatever their logits."""
+        ids: list[int] = []
+        rows = []
+        past, start, new = self.empty_past(), 0, prompt
+        for index in range(count):
+            logits, past = self.step(new, start, past)
+            rows.append(logits)
+            ids.append(forced[index] if index < len(forced) else int(logits.argmax()))
+            start, new = start + len(new), ids[-1:]
+        return Decoded(ids, np.stack(rows))
+
+    def logits_of(self, prompt: Sequence[int], ids: Sequence[int]) -> NDArray[np.float32]:
+        """The logits before each of `ids`, to compare with a run that took other turns."""
+        return self.greedy(prompt, len(ids), ids).logits
