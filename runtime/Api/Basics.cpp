@@ -2,7 +2,7 @@
 #include "Api/Boundary.h"
 #include "Format/Schema.h"
 
-#include <cstdio>
+#include <cstring>
 
 using namespace ridgeline;
 
@@ -17,8 +17,11 @@ engine::DataType dataType(rl_type type) {
 
 } // namespace
 
-rl_status runtime::report(rl_status status, const char *message) {
-  std::snprintf(lastError, sizeof(lastError), "%s", message);
+rl_status rl_report_error(rl_status status, const char *message) {
+  // The message may be a part of the latest one.
+  size_t length = message ? strnlen(message, sizeof(lastError) - 1) : 0;
+  std::memmove(lastError, message ? message : "", length);
+  lastError[length] = '\0';
   return status;
 }
 

@@ -1,4 +1,5 @@
 // What every function of the C interface does: check arguments, and turn exceptions into statuses.
+// It needs only the public interface, so the scheduler's library uses it too.
 #pragma once
 
 #include "Format/Error.h"
@@ -11,19 +12,16 @@ namespace ridgeline::runtime {
 using engine::Error;
 using engine::fail;
 
-/// Keeps the message for `rl_last_error`, and returns the status.
-rl_status report(rl_status status, const char *message);
-
 rl_status guarded(const auto &body) noexcept {
   try {
     body();
     return RL_OK;
   } catch (const Error &error) {
-    return report(error.status, error.what());
+    return rl_report_error(error.status, error.what());
   } catch (const std::bad_alloc &) {
-    return report(RL_ERROR_OUT_OF_MEMORY, "out of host memory");
+    return rl_report_error(RL_ERROR_OUT_OF_MEMORY, "out of host memory");
   } catch (const std::exception &error) {
-    return report(RL_ERROR_INTERNAL, error.what());
+    return rl_report_error(RL_ERROR_INTERNAL, error.what());
   }
 }
 

@@ -1,4 +1,4 @@
-// The C interface to device memory.
+// The C interface to device memory, and to page-locked host memory.
 #include "Api/Boundary.h"
 #include "Api/Engines.h"
 
@@ -39,6 +39,30 @@ struct rl_buffer {
   const uint64_t bytes;
 };
 
+struct rl_host_buffer {
+  rl_host_buffer(const DeviceDescription &description, uint64_t bytes)
+      : device(description), memory(device) {
+    CurrentDevice current(device);
+    device.driver.check(memory.acquire([&](void **pointer) {
+      return device.driver.cuMemHostAlloc(pointer, std::max<uint64_t>(bytes, 1), 0);
+    }),
+                        "allocate ", bytes, " bytes of page-locked host memory");
+  }
+
+  const Device device;
+  Owned<void *, &Driver::cuMemFreeHost> memory;
+};
+
+rl_status rl_engine_get_free_memory(const rl_engine *engine, uint64_t *bytes) {
+  return guarded([&] {
+    const Device &device = nonNull(engine, "engine")->onDevice()->device;
+    CurrentDevice current(device);
+    size_t free = 0, total = 0;
+    device.driver.check(device.driver.cuMemGetInfo(&free, &total), "ask for the free memory");
+    *nonNull(bytes, "bytes") = free;
+  });
+}
+
 rl_status rl_buffer_create(const rl_engine *engine, uint64_t bytes, rl_buffer **buffer) {
   return guarded([&] {
     *nonNull(buffer, "buffer") = nullptr;
@@ -78,4 +102,19 @@ rl_status rl_buffer_wait(const rl_buffer *buffer, rl_stream stream) {
       fail(RL_ERROR_INVALID_ARGUMENT, "cannot wait for a stream while it is being captured");
     device.driver.check(device.driver.cuStreamSynchronize(stream), "finish the device's work");
   });
+}
+
+rl_status rl_host_buffer_create(const rl_engine *engine, uint64_t bytes, rl_host_buffer **buffer) {
+  return guarded([&] {
+    *nonNull(buffer, "buffer") = nullptr;
+    *buffer = new rl_host_buffer(nonNull(engine, "engine")->onDevice()->device.description, bytes);
+  });
+}
+
+void rl_host_buffer_destroy(rl_host_buffer *buffer) {
+  delete buffer;
+}
+
+void *rl_host_buffer_pointer(const rl_host_buffer *buffer) {
+  return buffer ? buffer->memory.get() : nullptr;
 }

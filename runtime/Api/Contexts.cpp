@@ -129,6 +129,12 @@ rl_status rl_context_check(rl_context *context, rl_stream stream) {
   return guarded([&] { nonNull(context, "context")->context.check(stream); });
 }
 
+rl_status rl_context_bind_fault_word(rl_context *context, void *pointer) {
+  return guarded([&] {
+    nonNull(context, "context")->use().bindFaultWord(alignedAddress(pointer, "the fault word"));
+  });
+}
+
 rl_status rl_context_run(rl_context *context, const rl_host_tensor *inputs, size_t input_count,
                          const rl_host_tensor **outputs, size_t *output_count) {
   return guarded([&] {

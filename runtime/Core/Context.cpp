@@ -40,6 +40,7 @@ Context::Context(std::shared_ptr<const LoadedEngine> loadedEngine, ArenaOwner ar
     for (size_t index = 0; index < variantCount(entry); ++index)
       replays.emplace_back(*loaded, launchesOf(entry, index), 0, launchesOf(entry, index).size());
   allocate();
+  bindFaultWord(0);
 }
 
 void Context::allocate() {
@@ -79,6 +80,11 @@ void Context::bindArena(CUdeviceptr address, uint64_t bytes) {
          paddedArenaBytes(entry));
   if (std::exchange(arena, address) != address)
     callsGeneration = 0;
+}
+
+void Context::bindFaultWord(CUdeviceptr address) {
+  faultWord = address ? address : zeroed.get() + faultOffset;
+  callsGeneration = 0;
 }
 
 void Context::prepare(const Bindings &bindings) {
@@ -170,7 +176,7 @@ void Context::resolveBuffers(const Bindings &bindings) {
       address = orStandIn(arena) + buffer.offset();
       break;
     case BufferKind::Fault:
-      address = zeroed.get() + faultOffset;
+      address = faultWord;
       break;
     case BufferKind::Alias:
       address = bufferAddresses[buffer.index()] + buffer.offset();
@@ -186,15 +192,14 @@ void Context::check(CUstream stream) {
   CurrentDevice current(loaded->device);
   if (loaded->device.isCapturing(stream))
     fail(RL_ERROR_INVALID_ARGUMENT, "cannot wait for a stream while it is being captured");
-  CUdeviceptr address = zeroed.get() + faultOffset;
   uint32_t fault = 0;
   if (!engine::isEmpty(*entry.faults()))
-    driver.check(driver.cuMemcpyDtoHAsync(&fault, address, sizeof(fault), stream),
+    driver.check(driver.cuMemcpyDtoHAsync(&fault, faultWord, sizeof(fault), stream),
                  "finish the run");
   driver.check(driver.cuStreamSynchronize(stream), "finish the run");
   if (fault == 0)
     return;
-  driver.check(driver.cuMemsetD8Async(address, 0, sizeof(fault), stream), "clear the fault word");
+  driver.check(driver.cuMemsetD8Async(faultWord, 0, sizeof(fault), stream), "clear the fault word");
   driver.check(driver.cuStreamSynchronize(stream), "clear the fault word");
   if (fault > entry.faults()->size())
     fail(RL_ERROR_INVALID_ENGINE, "a kernel reported fault ", fault,

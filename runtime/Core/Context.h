@@ -26,6 +26,9 @@ public:
   /// For `ArenaOwner::Caller`. Zero stands for none.
   void bindArena(CUdeviceptr address, uint64_t bytes);
 
+  /// Zero stands for the context's own.
+  void bindFaultWord(CUdeviceptr address);
+
   /// Works out the launches for the current `shapes`, and queues nothing. The device must be
   /// current.
   void prepare(const Bindings &bindings);
@@ -58,6 +61,7 @@ private:
   CUdeviceptr arena = 0;
   /// What starts as zero: the fault word, a stand-in for empty tensors, scratch and state.
   DeviceMemory zeroed;
+  CUdeviceptr faultWord = 0;
   std::vector<CUdeviceptr> bufferAddresses;
 
   /// One for each variant, or for each part of a program.

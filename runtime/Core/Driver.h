@@ -27,6 +27,7 @@
   X(cuFuncGetParamInfo)                                                                            \
   X(cuMemAlloc)                                                                                    \
   X(cuMemFree)                                                                                     \
+  X(cuMemGetInfo)                                                                                  \
   X(cuMemHostAlloc)                                                                                \
   X(cuMemFreeHost)                                                                                 \
   X(cuMemcpyAsync)                                                                                 \

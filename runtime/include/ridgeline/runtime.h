@@ -77,6 +77,7 @@ typedef enum rl_type {
 typedef struct rl_engine rl_engine;
 typedef struct rl_context rl_context;
 typedef struct rl_buffer rl_buffer;
+typedef struct rl_host_buffer rl_host_buffer;
 
 /* The same type as CUstream and cudaStream_t. NULL is always the legacy default stream; for the
  * per-thread one, pass cudaStreamPerThread. */
@@ -87,6 +88,10 @@ RL_API const char *rl_version(void);
 
 /* The message of this thread's latest failure. It is valid until the thread's next one. */
 RL_API const char *rl_last_error(void);
+
+/* For a library on top of the runtime: makes `message` this thread's latest, and returns `status`.
+ */
+RL_API rl_status rl_report_error(rl_status status, const char *message);
 
 /* The bits of one element, or 0 for an unknown type. */
 RL_API size_t rl_type_bits(rl_type type);
@@ -260,7 +265,15 @@ RL_API rl_status rl_context_enqueue(rl_context *context, rl_stream stream);
  * index out of range. Such a run stays within its buffers, but its outputs mean nothing. */
 RL_API rl_status rl_context_check(rl_context *context, rl_stream stream);
 
+/* Moves the word in which runs note such an index to 4 bytes of the caller's device memory, which
+ * hold 0, are aligned to 16 bytes and overlap no tensor. A caller can then fetch it in one copy
+ * with an output, and needs rl_context_check only if it is not 0. NULL moves it back. */
+RL_API rl_status rl_context_bind_fault_word(rl_context *context, void *pointer);
+
 /* ---- Device memory, for callers that use no CUDA library ---- */
+
+/* How much of the memory of the engine's device is free now. */
+RL_API rl_status rl_engine_get_free_memory(const rl_engine *engine, uint64_t *bytes);
 
 /* Allocates memory on the engine's device, aligned to 256 bytes. Its content is undefined. */
 RL_API rl_status rl_buffer_create(const rl_engine *engine, uint64_t bytes, rl_buffer **buffer);
@@ -280,6 +293,17 @@ RL_API rl_status rl_buffer_read(const rl_buffer *buffer, uint64_t offset, void *
 
 /* Waits for a stream of the buffer's device. After a run, rl_context_check does that too. */
 RL_API rl_status rl_buffer_wait(const rl_buffer *buffer, rl_stream stream);
+
+/* Allocates page-locked host memory, which the engine's device copies to and from directly and
+ * without holding up the calling thread. Its content is undefined. */
+RL_API rl_status rl_host_buffer_create(const rl_engine *engine, uint64_t bytes,
+                                       rl_host_buffer **buffer);
+
+/* The copies that use it must have finished. NULL is allowed. */
+RL_API void rl_host_buffer_destroy(rl_host_buffer *buffer);
+
+/* Its address on the host, or NULL for a NULL buffer. */
+RL_API void *rl_host_buffer_pointer(const rl_host_buffer *buffer);
 
 /* ---- Runs on host memory ---- */
 
