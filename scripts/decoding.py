@@ -1,5 +1,6 @@
 """Decodes with ONNX Runtime, a token at a time, as the reference for generation engines."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,12 +32,21 @@ class ReferenceDecoder:
     """A decoder whose inputs and outputs have the names that optimum gives them."""
 
     def __init__(self, model: Path) -> None:
-        self.reference = Reference(model)
+        self.model, self.reference = model, Reference(model)
         self.inputs = {value.name: value for value in self.reference.session.get_inputs()}
+
+    def head_width(self, declared: int | str) -> int:
+        """onnxruntime-genai leaves it open in the model, and states it in a file beside that."""
+        if isinstance(declared, int):
+            return declared
+        config = json.loads(self.model.with_name("genai_config.json").read_text())
+        return int(config["model"]["decoder"]["head_size"])
 
     def empty_past(self) -> Tensors:
         return {
-            name: np.zeros((1, value.shape[1], 0, value.shape[3]), TYPES[value.type])
+            name: np.zeros(
+                (1, value.shape[1], 0, self.head_width(value.shape[3])), TYPES[value.type]
+            )
             for name, value in self.inputs.items()
             if name.startswith("past_key_values.")
         }

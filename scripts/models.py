@@ -1,11 +1,13 @@
 """`./dev models`: fetches or exports the real models, once, into the dependencies folder."""
 
 import argparse
+import os
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+from scripts import overlays
 from scripts.environment import DEPS, ROOT, TORCH, SetupError, announce, locked
 
 MINILM_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -38,6 +40,34 @@ NAMES = [
     "minilm-optimized",
     *exports_of([*TINY_TEXT, *TINY_IMAGE, *NETWORKS, *PRETRAINED]),
 ]
+
+# The tools that export a decoder with its cache, and the overlay that each needs. The builder of
+# onnxruntime-genai is given a precision and the device to build for.
+DECODER_TOOLS = {
+    "optimum": "optimum",
+    "optimum1": "optimum1",
+    "optimum1-merged": "optimum1",
+    "cached-torchscript": None,
+    "cached-dynamo": None,
+    "cached-dynamo23": None,
+    "genai-fp32-cpu": "genai",
+    "genai-fp16-cuda": "genai",
+    "genai-int4-cpu": "genai",
+    "genai-int4-cuda": "genai",
+}
+DECODERS = {
+    f"{architecture}-{tool}": (architecture, tool)
+    for architecture, tools in {
+        "tiny-llama": list(DECODER_TOOLS),
+        "tiny-gpt2": [tool for tool in DECODER_TOOLS if not tool.startswith("genai")],
+        "tiny-mistral": ["optimum", "genai-fp32-cpu"],
+        "tiny-qwen2": ["optimum"],
+        "tiny-qwen3": ["optimum"],
+        "gpt2": ["optimum"],
+        "smollm2": ["optimum", "genai-int4-cpu"],
+    }.items()
+    for tool in tools
+}
 
 
 def dimensions_of(name: str) -> dict[str, tuple[int, int, int]]:
@@ -72,13 +102,28 @@ def fetch_minilm(folder: Path) -> None:
         shutil.move(download(MINILM_REPOSITORY, "onnx/model.onnx", Path(scratch)), folder)
 
 
-def run_with_torch(name: str, arguments: list[str]) -> None:
+def run_with_torch(name: str, arguments: list[str], overlay: str | None = None) -> None:
     TORCH.install()
+    variables = os.environ | ({"PYTHONPATH": str(overlays.install(overlay))} if overlay else {})
     announce(f"Exporting {name}")
     command = [str(TORCH.python), "-m", *arguments]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True)
     if result.returncode:
         raise SetupError(f"could not export {name}:\n{result.stderr[-4000:]}")
+
+
+def require_hub(architecture: str) -> None:
+    """Asking for a small file first tells a missing hub from a failed export."""
+    with tempfile.TemporaryDirectory() as scratch:
+        download(PRETRAINED[architecture], "config.json", Path(scratch))
+
+
+def export_decoder(name: str, folder: Path) -> None:
+    architecture, tool = DECODERS[name]
+    if architecture in PRETRAINED:
+        require_hub(architecture)
+    command = ["scripts.export_decoder", architecture, tool, str(folder / "model.onnx")]
+    run_with_torch(name, command, DECODER_TOOLS[tool])
 
 
 def export(name: str, layers: int | None, folder: Path) -> None:
@@ -87,19 +132,17 @@ def export(name: str, layers: int | None, folder: Path) -> None:
     if layers:
         command.append(f"--layers={layers}")
     if architecture in PRETRAINED:
-        # Asking for a small file first tells a missing hub from a failed export.
-        with tempfile.TemporaryDirectory() as scratch:
-            download(PRETRAINED[architecture], "config.json", Path(scratch))
+        require_hub(architecture)
         command.append("--pretrained")
     run_with_torch(folder.name, command)
 
 
 def get(name: str, layers: int | None = None) -> Path:
-    """The path of a model in NAMES. All but MiniLM need the PyTorch environment the first time.
+    """The path of a model in NAMES or DECODERS. All but MiniLM need PyTorch the first time.
 
     A model that is exported from transformers can be had with another number of `layers`.
     """
-    if name not in NAMES:
+    if name not in NAMES and name not in DECODERS:
         raise SetupError(f"no model is called {name}; `./dev models` lists them")
     folder = DEPS / "models" / (f"{name}-{layers}-layers" if layers else name)
     with locked(folder):
@@ -112,6 +155,8 @@ def get(name: str, layers: int | None = None) -> Path:
                 elif name == "minilm-optimized":
                     files = [get("minilm"), partial / "model.onnx"]
                     run_with_torch(name, ["scripts.optimize", *map(str, files)])
+                elif name in DECODERS:
+                    export_decoder(name, partial)
                 else:
                     export(name, layers, partial)
                 partial.rename(folder)
@@ -120,7 +165,7 @@ def get(name: str, layers: int | None = None) -> Path:
 
 def main(options: argparse.Namespace) -> int:
     if not options.names:
-        print(*NAMES, sep="\n")
+        print(*NAMES, *DECODERS, sep="\n")
     for name in options.names:
         print(get(name), flush=True)
     return 0
