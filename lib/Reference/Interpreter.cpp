@@ -6,6 +6,7 @@
 #include "Operations.h"
 #include "ridgeline/Dialect/Graph/Control.h"
 #include "ridgeline/Dialect/Graph/Custom.h"
+#include "ridgeline/Dialect/Graph/Generation.h"
 #include "ridgeline/Dialect/Graph/Notes.h"
 #include "ridgeline/Dialect/Graph/Ordering.h"
 
@@ -217,6 +218,8 @@ Expected<Tensor> Interpreter::compute(Operation *op, ArrayRef<Tensor> operands,
     return evaluateSearch(input, operands[1]);
   if (isa<SuppressOp>(op))
     return evaluateSuppress(input, operands[1], operands[2], shape);
+  if (isa<SampleOp>(op))
+    return evaluateSample(operands);
   if (auto attention = dyn_cast<AttentionOp>(op))
     return computeAttention(attention, operands, shape);
   // `tf32` allows rounding but does not ask for it.

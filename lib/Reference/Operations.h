@@ -40,5 +40,7 @@ Tensor evaluateSort(const Tensor &input, bool descending, Integers shape);
 Tensor evaluateSearch(const Tensor &sorted, const Tensor &values);
 Tensor evaluateSuppress(const Tensor &boxes, const Tensor &counts, const Tensor &thresholds,
                         Integers shape);
+/// `operands` are those of `graph.sample`.
+Tensor evaluateSample(llvm::ArrayRef<Tensor> operands);
 
 } // namespace ridgeline::reference

@@ -11,6 +11,7 @@
 #include "ridgeline/Target/Roots/Ordering.h"
 #include "ridgeline/Target/Roots/Profile.h"
 #include "ridgeline/Target/Roots/RowStatistics.h"
+#include "ridgeline/Target/Roots/Sampling.h"
 #include "ridgeline/Target/Roots/Storage.h"
 
 using namespace mlir;
@@ -65,6 +66,8 @@ std::optional<RootKind> ridgeline::classifyRoot(Operation *op) {
     return RootKind::Sort;
   if (isa<graph::SuppressOp>(op))
     return RootKind::Suppress;
+  if (isa<graph::SampleOp>(op))
+    return RootKind::Sample;
   if (isa<graph::CustomKernelOp>(op))
     return RootKind::Custom;
   if (auto reduce = dyn_cast<graph::ReduceOp>(op)) {
@@ -144,6 +147,8 @@ Domain::Domain(Operation *root) : Domain(graph::getShape(getDomainValue(root))) 
     whole.span.count = getColumns();
   if (reducesRows)
     columnAxis = getRowAxis(root);
+  else if (isa<graph::SampleOp>(root))
+    columnAxis = shape.size();
   // Blocks need threads that work on one row side by side, and a group's filters may end anywhere.
   if (auto conv = dyn_cast<graph::ConvOp>(root); conv && splitsColumns && conv.getGroups() > 1)
     blockLimit = epilogueLanes;
@@ -167,6 +172,9 @@ FailureOr<Domain> Domain::get(kernel::GroupOp group) {
     return failed(checkCustomGroup(group)) ? FailureOr<Domain>() : Domain(root);
   if (ordersRows(group.getRoot()) && listOrderingSchedules(root).empty())
     return root->emitOpError("has rows that are too long for one block");
+  if (isa<graph::SampleOp>(root) &&
+      graph::getShape(root->getOperand(0)).back().getMax() > maxSampleLength)
+    return root->emitError("cannot sample from more than ") << maxSampleLength << " logits";
 
   Domain domain(root);
   auto isAnchored = [&](Value value) { return domain.lookup(value); };

@@ -131,7 +131,7 @@ void Walk::visitOperands(Operation *op, Exprs at, Access access) {
       profile.reductions += isa<graph::SoftmaxOp>(op) || (norm && norm.getCentered()) ? 2 : 1;
     return visit(op->getOperand(0), point, access);
   }
-  if (ordersRows(classifyRoot(op))) {
+  if (ordersRows(classifyRoot(op)) || classifyRoot(op) == kernel::RootKind::Sample) {
     for (Value operand : op->getOperands()) {
       Exprs coordinates = at;
       coordinates.resize(getShape(operand).size());

@@ -27,6 +27,8 @@ static SmallVector<ThreadField> getFields(GroupOp group) {
   else if (ordersRows(group.getRoot()))
     fields.append({{"threads_per_row", &ThreadSchedule::threadsPerRow, /*isOptional=*/true},
                    {"threads_per_column", &ThreadSchedule::threadsPerColumn, /*isOptional=*/true}});
+  else if (group.getRoot() == RootKind::Sample)
+    fields.push_back({"threads_per_row", &ThreadSchedule::threadsPerRow});
   else if (group.getRoot() == RootKind::Column)
     fields.push_back({"threads_per_column", &ThreadSchedule::threadsPerColumn});
   else

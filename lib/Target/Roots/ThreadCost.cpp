@@ -4,6 +4,7 @@
 #include "ridgeline/Target/Roots/CustomRoot.h"
 #include "ridgeline/Target/Roots/ElementBits.h"
 #include "ridgeline/Target/Roots/Ordering.h"
+#include "ridgeline/Target/Roots/Sampling.h"
 #include "ridgeline/Target/Roots/Schedules.h"
 #include "ridgeline/Target/Roots/Storage.h"
 #include "ridgeline/Target/Roots/TransposeTile.h"
@@ -317,5 +318,7 @@ Cost ridgeline::price(GroupOp group, const Domain &domain, const ThreadSchedule 
     return priceCustom(group, gpu);
   if (ordersRows(group.getRoot()))
     return priceOrdering(group, domain, schedule, gpu);
+  if (group.getRoot() == kernel::RootKind::Sample)
+    return priceSample(group, domain, schedule, gpu);
   return price(Counter(group, domain, schedule, gpu).count(), gpu);
 }

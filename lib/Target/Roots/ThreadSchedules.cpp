@@ -3,6 +3,7 @@
 #include "ridgeline/Target/Roots/CustomRoot.h"
 #include "ridgeline/Target/Roots/ElementBits.h"
 #include "ridgeline/Target/Roots/Ordering.h"
+#include "ridgeline/Target/Roots/Sampling.h"
 #include "ridgeline/Target/Roots/Schedules.h"
 #include "ridgeline/Target/Roots/Storage.h"
 #include "ridgeline/Target/Roots/TransposeTile.h"
@@ -173,6 +174,8 @@ Schedules ridgeline::listThreadSchedules(GroupOp group, const Domain &domain) {
     return listColumnSchedules(group, domain);
   if (ordersRows(group.getRoot()))
     return listOrderingSchedules(findRoot(group));
+  if (group.getRoot() == RootKind::Sample)
+    return listSampleSchedules(cast<graph::SampleOp>(findRoot(group)));
   if (group.getRoot() == RootKind::Custom)
     return {getCustomSchedule(group)};
   return listLoopSchedules(group, domain);
@@ -183,6 +186,8 @@ Expr ridgeline::getGrid(GroupOp group, const Domain &domain, const ThreadSchedul
     return ceilDiv(domain.getRows(), schedule.threads / schedule.threadsPerRow);
   if (ordersRows(group.getRoot()))
     return getOrderingGrid(findRoot(group), schedule);
+  if (group.getRoot() == RootKind::Sample)
+    return getSampleGrid(cast<graph::SampleOp>(findRoot(group)), schedule);
   if (schedule.hasTile())
     return product(TransposeTile(domain.getProfile(group), schedule).countTiles());
   return ceilDiv(product(ChunkGrid(group, domain.getShape(), schedule).counts),

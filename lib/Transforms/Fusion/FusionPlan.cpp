@@ -11,6 +11,7 @@
 
 #include "ridgeline/Dialect/Graph/Builder.h"
 #include "ridgeline/Dialect/Graph/Custom.h"
+#include "ridgeline/Dialect/Graph/Generation.h"
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Dialect/Graph/Notes.h"
 #include "ridgeline/Dialect/Graph/Ordering.h"
@@ -217,7 +218,8 @@ void Planner::place(Operation *op) {
     // A mainloop is a launch in any case, so only an earlier pass can have refused it something.
     auto note = op->getAttrOfType<StringAttr>(graph::reasonAttrName);
     StringRef refusal = std::exchange(result.refusal, {});
-    bool isLaunch = hasMainloop(root) || root == RootKind::Attention || ordersRows(root);
+    bool isLaunch = hasMainloop(root) || root == RootKind::Attention || root == RootKind::Sample ||
+                    ordersRows(root);
     kernels.push_back({*root, note ? note.str() : isLaunch ? "" : refusal.str()});
     domains.emplace_back(op);
     kernelSteps.push_back(steps);
@@ -274,13 +276,16 @@ void Planner::storeOperandsOfMainloops() {
     }
 }
 
-/// A merge or a search relies on keys having the bits that they had when they were sorted. Two
-/// copies of a float computation may round differently, so only exact ops fuse into their loads.
+/// A merge or a search relies on keys having the bits that they had when they were sorted, and a
+/// sample reads some logits again. Two copies of a float computation may round differently, so only
+/// exact ops fuse into their loads.
 void Planner::storeKeys() {
   SmallVector<Value> keys;
   for (Operation &op : body)
     if (isa<graph::SortOp, graph::SearchOp>(op))
       llvm::append_range(keys, op.getOperands());
+    else if (auto sample = dyn_cast<graph::SampleOp>(op))
+      keys.push_back(sample.getLogits());
   for (DenseSet<Value> seen; !keys.empty();) {
     Value value = keys.pop_back_val();
     if (!isa<FloatType>(graph::getElementType(value)) || !isRepeatable(value) ||
@@ -290,7 +295,8 @@ void Planner::storeKeys() {
     auto unary = dyn_cast<graph::UnaryOp>(op);
     if (unary ? unary.getKind() >= graph::UnaryKind::Sqrt
               : isa<graph::BinaryOp, graph::DequantizeOp, graph::CustomPointwiseOp>(op))
-      store(value, "a sort or a search must find the same bits each time that it reads it");
+      store(value,
+            "a sort, a search or a sample must find the same bits each time that it reads it");
     else
       llvm::append_range(keys, op->getOperands());
   }

@@ -1,5 +1,5 @@
-// Wraps a handwritten scan, sort or suppression in a kernel, and generates the functions through
-// which it loads its operands and stores its results.
+// Wraps a handwritten scan, sort, suppression or sample in a kernel, and generates the functions
+// through which it loads its operands and stores its results.
 
 #include "Roots.h"
 
@@ -7,6 +7,7 @@
 
 #include "ridgeline/Support/Indexing.h"
 #include "ridgeline/Target/Roots/Ordering.h"
+#include "ridgeline/Target/Roots/Sampling.h"
 
 #include <fmt/format.h>
 
@@ -25,6 +26,7 @@ public:
   void build(graph::ScanOp op);
   void build(graph::SortOp op);
   void build(graph::SuppressOp op);
+  void build(graph::SampleOp op);
 
 private:
   /// Starts the body of a function whose `i32` arguments are a row and then the `axes` coordinates
@@ -49,7 +51,7 @@ std::pair<Position, Chunk> OrderingKernel::enter(Region &region, Value tensor, s
       builder.createBlock(&region, {}, types, SmallVector(types.size(), builder.getLoc()));
   Exprs extents(ArrayRef(graph::getShape(tensor)).take_back(axes));
   Exprs point = delinearize(builder.bind(body->getArgument(0), domain.getRows()),
-                            domain.getShape().drop_back());
+                            domain.getShape().take_front(domain.getColumnAxis()));
   for (auto [index, extent] : llvm::enumerate(extents))
     point.push_back(builder.bind(body->getArgument(1 + index), extent));
   Expr columns = axes ? extents.back() : Expr(1), column = builder.makeVariable(columns), start;
@@ -79,11 +81,12 @@ void OrderingKernel::buildCall(StringRef header, StringRef callee, ArrayRef<Expr
                                ValueRange others) {
   auto mainloop = builder.create<kernel::MainloopOp>(header, callee, ValueRange());
   Value root = findRoot(group)->getResult(0);
-  auto [position, chunk] = enter(mainloop.getEpilogue(), root, /*axes=*/1, schedule.lanes);
+  size_t axes = domain.getShape().size() - domain.getColumnAxis();
+  int64_t lanes = axes ? schedule.lanes : 1;
+  auto [position, chunk] = enter(mainloop.getEpilogue(), root, axes, lanes);
   Value given = builder.getBlock()->addArgument(
-      VectorType::get(schedule.lanes, getRegisterType(graph::getElementType(root))),
-      builder.getLoc());
-  if (schedule.lanes == 1)
+      VectorType::get(lanes, getRegisterType(graph::getElementType(root))), builder.getLoc());
+  if (lanes == 1)
     given = builder.create<kernel::ExtractOp>(given, 0);
   Evaluator::Known known = {{root, given}};
   Evaluator evaluator(builder, position, chunk, known);
@@ -145,6 +148,27 @@ void OrderingKernel::build(graph::SuppressOp op) {
             {graph::getShape(op.getBoxes()).end()[-2], domain.getColumns()}, others);
 }
 
+void OrderingKernel::build(graph::SampleOp op) {
+  constexpr int64_t summaryFloats = 4;
+  int64_t rows = domain.getRows().getMax();
+  if (rows > INT32_MAX / (summaryFloats * schedule.threads))
+    return builder.fail("there may be too many rows to sample from; lower the maxima");
+  MLIRContext *context = builder.getContext();
+  SmallVector<Value> others = {builder.getScratch(kernel::WorkspaceAttr::get(
+                                   context, rows * summaryFloats * schedule.threads)),
+                               builder.getScratch(kernel::CountersAttr::get(context, rows)),
+                               buildLoad("loadLogits", op.getLogits(), schedule.lanes),
+                               buildLoad("loadTemperature", op.getTemperatures(), 1),
+                               buildLoad("loadK", op.getTopK(), 1),
+                               buildLoad("loadP", op.getTopP(), 1),
+                               buildLoad("loadSeed", op.getSeeds(), 1)};
+  buildCall("Sample.cuh",
+            fmt::format("rl::sampleRows<{}, {}, {}>",
+                        graph::getShape(op.getLogits())[1].getConstant(), schedule.lanes,
+                        schedule.threads),
+            {}, others);
+}
+
 FailureOr<Expr> tiling::buildOrdering(KernelBuilder &builder, GroupOp group, const Domain &domain) {
   FailureOr<ThreadSchedule> schedule = getThreadSchedule(group, domain);
   if (failed(schedule))
@@ -156,6 +180,8 @@ FailureOr<Expr> tiling::buildOrdering(KernelBuilder &builder, GroupOp group, con
     kernel.build(scan);
   else if (auto sort = dyn_cast<graph::SortOp>(root))
     kernel.build(sort);
+  else if (auto sample = dyn_cast<graph::SampleOp>(root))
+    kernel.build(sample);
   else
     kernel.build(cast<graph::SuppressOp>(root));
   return getGrid(group, domain, *schedule);

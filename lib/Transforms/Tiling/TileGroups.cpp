@@ -137,7 +137,8 @@ struct TileGroups : ridgeline::impl::TileGroupsPassBase<TileGroups> {
             ? tiling::buildAttention(code, group, *domain, target)
         : group.getRoot() == kernel::RootKind::Custom
             ? tiling::buildCustomKernel(code, group, target)
-        : ordersRows(group.getRoot())  ? tiling::buildOrdering(code, group, *domain)
+        : ordersRows(group.getRoot()) || group.getRoot() == kernel::RootKind::Sample
+            ? tiling::buildOrdering(code, group, *domain)
         : hasMainloop(group.getRoot()) ? tiling::buildMainloop(code, group, *domain, target)
                                        : tiling::buildThreads(code, group, *domain);
     if (failed(grid))
