@@ -60,7 +60,7 @@ DECODERS = {
     for architecture, tools in {
         "tiny-llama": list(DECODER_TOOLS),
         "tiny-gpt2": [tool for tool in DECODER_TOOLS if not tool.startswith("genai")],
-        "tiny-mistral": ["optimum", "genai-fp32-cpu"],
+        "tiny-mistral": ["optimum"],
         "tiny-qwen2": ["optimum"],
         "tiny-qwen3": ["optimum"],
         "gpt2": ["optimum"],
