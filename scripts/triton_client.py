@@ -3,7 +3,7 @@
 import http.client
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -91,6 +91,23 @@ class Client:
             results[output["name"]] = array.reshape(shape)
             offset += array.nbytes
         return results
+
+    def generate(self, model: str, **inputs: Any) -> Generator[dict[str, Any]]:
+        """Yields a decoupled model's responses as they come. To close it cancels the request."""
+        connection = http.client.HTTPConnection(LOOPBACK, self.port, timeout=self.timeout_seconds)
+        with closing(connection):
+            path = quote(f"/v2/models/{model}/generate_stream")
+            connection.request("POST", path, json.dumps(inputs))
+            with connection.getresponse() as response:
+                # These are server-sent events, unless the server itself refuses the request.
+                for line in filter(bytes.strip, response):
+                    reply = json.loads(line.removeprefix(b"data: "))
+                    if "error" in reply:
+                        raise ServerError(response.status, reply["error"])
+                    yield reply
+
+    def unload(self, model: str) -> None:
+        self.call(f"repository/models/{model}/unload", {})
 
     def load(self, model: str) -> None:
         self.call(f"repository/models/{model}/load", {})

@@ -1,4 +1,5 @@
 // The functions that Triton Inference Server looks up in the backend's library.
+#include "GenerationInstance.h"
 #include "Model.h"
 #include "Server.h"
 
@@ -52,7 +53,11 @@ triton::Error *TRITONBACKEND_ModelFinalize(triton::Model *handle) {
 triton::Error *TRITONBACKEND_ModelInstanceInitialize(triton::Instance *handle) {
   return guarded([&] {
     Model &model = *stateOf(ask(triton::TRITONBACKEND_ModelInstanceModel, handle));
-    auto instance = std::make_unique<Instance>(model, handle);
+    std::unique_ptr<Instance> instance;
+    if (model.generates())
+      instance = std::make_unique<GenerationInstance>(model, handle);
+    else
+      instance = std::make_unique<BatchInstance>(model, handle);
     check(TRITONBACKEND_ModelInstanceSetState(handle, instance.get()));
     instance.release();
   });

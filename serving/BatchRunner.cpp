@@ -2,15 +2,10 @@
 #include "BatchRunner.h"
 
 #include <algorithm>
-#include <chrono>
 #include <numeric>
 
 namespace ridgeline::serving {
 namespace {
-
-uint64_t now() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 bool haveEqualRows(std::span<const int64_t> first, std::span<const int64_t> second) {
   return std::ranges::equal(first.subspan(1), second.subspan(1));

@@ -20,14 +20,6 @@ struct InputTensor {
   std::vector<Piece> pieces;
 };
 
-/// Nanoseconds of the steady clock. Inputs are copied before the computation, and outputs after.
-struct Timing {
-  uint64_t start = 0;
-  uint64_t computeStart = 0;
-  uint64_t computeEnd = 0;
-  uint64_t end = 0;
-};
-
 /// Tensors are numbered as in the engine. An exception from either of the first two functions
 /// fails this request and no other.
 class Request {

@@ -1,14 +1,16 @@
-# The backend for Triton Inference Server. It holds its own copy of the runtime.
+# The backend for Triton Inference Server. It holds its own copy of the runtime and the scheduler.
 
 find_package(nlohmann_json 3.11 REQUIRED)
 
 # What calls nothing in the server, and so can be tested without one.
-add_library(ridgeline_serving STATIC BatchRunner.cpp Configuration.cpp)
+add_library(ridgeline_serving STATIC BatchRunner.cpp Configuration.cpp GenerationConfiguration.cpp)
 target_include_directories(ridgeline_serving PUBLIC . ${PROJECT_SOURCE_DIR}/runtime)
-target_link_libraries(ridgeline_serving PUBLIC Ridgeline::runtime_static nlohmann_json::nlohmann_json)
+target_link_libraries(ridgeline_serving PUBLIC
+                      ridgeline_generation_static Ridgeline::runtime_static nlohmann_json::nlohmann_json)
 
 # The server loads BACKENDS/NAME/libtriton_NAME.so, and supplies the symbols that it leaves open.
-add_library(triton_ridgeline MODULE Backend.cpp Model.cpp Server.cpp ServerRequest.cpp)
+add_library(triton_ridgeline MODULE Backend.cpp Exchange.cpp GenerationInstance.cpp
+            GenerationRequest.cpp Model.cpp Server.cpp ServerRequest.cpp)
 target_link_libraries(triton_ridgeline PRIVATE ridgeline_serving)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 target_link_options(triton_ridgeline PRIVATE LINKER:--version-script=${exports})

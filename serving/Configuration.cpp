@@ -1,8 +1,7 @@
 // Reads and writes the JSON form of Triton's ModelConfig message.
 #include "Configuration.h"
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
+#include "ConfigurationEntries.h"
 
 namespace ridgeline::serving {
 namespace {
@@ -26,8 +25,6 @@ constexpr TypeNames types[] = {
     {RL_FLOAT32, Type::F32, "TYPE_FP32"},   {RL_FLOAT64, Type::F64, "TYPE_FP64"},
     {RL_BFLOAT16, Type::BF16, "TYPE_BF16"},
 };
-
-constexpr const char *noType = "TYPE_INVALID";
 
 const TypeNames &typeOf(const rl_tensor_info &tensor, const char *role) {
   const TypeNames *found = std::ranges::find(types, tensor.type, &TypeNames::runtime);
@@ -71,14 +68,6 @@ int64_t checkedBatch(const json &root, const Engine &engine) {
   return batch;
 }
 
-/// The entry for a tensor in a list of inputs or outputs, or null.
-auto findEntry(auto &list, std::string_view name) -> decltype(&list[0]) {
-  for (auto &entry : list)
-    if (entry.value("name", "") == name)
-      return &entry;
-  return nullptr;
-}
-
 /// The shape that the backend is to see, less the batch axis. Nothing if it is left out.
 std::optional<Shape> configuredShape(const json &entry) {
   if (entry.contains("reshape"))
@@ -115,30 +104,6 @@ void completeTensors(json &list, const char *role, const Tensors &tensors, bool 
       (*entry)["data_type"] = typeOf(tensor, role).configured;
     if (entry->value("dims", Shape()).empty())
       (*entry)["dims"] = defaultDimensions(tensor, isBatched);
-  }
-}
-
-void checkFeatures(const json &root) {
-  if (root.value("/model_transaction_policy/decoupled"_json_pointer, false))
-    refuse("the backend sends one response to each request, so it cannot be decoupled");
-  if (root.contains("sequence_batching"))
-    refuse("the backend does not support sequence_batching");
-  for (const char *field : {"batch_input", "batch_output"})
-    if (!root.value(field, json()).empty())
-      refuse("the backend does not support ", field);
-}
-
-void checkNames(const json &list, const char *role, const Tensors &tensors) {
-  std::string known;
-  for (const rl_tensor_info &tensor : tensors)
-    known += concat(known.empty() ? "'" : ", '", tensor.name, "'");
-  for (const json &entry : list) {
-    std::string name = entry.value("name", "");
-    if (std::ranges::find(tensors, name, &rl_tensor_info::name) == tensors.end())
-      refuse("the configuration has ", role, " '", name, "', but the engine has ",
-             known.empty() ? "none" : known);
-    if (findEntry(list, name) != &entry)
-      refuse("the configuration has ", role, " '", name, "' twice");
   }
 }
 
@@ -183,7 +148,7 @@ ServedTensor matchTensor(const json &entry, const char *role, const rl_tensor_in
 std::vector<ServedTensor> matchTensors(const json &root, const char *role, const Tensors &tensors,
                                        bool isBatched, bool needsAll) {
   json list = root.value(role, json::array());
-  checkNames(list, role, tensors);
+  checkNames(list, role, "the engine", tensors);
   std::vector<ServedTensor> served;
   for (const rl_tensor_info &tensor : tensors) {
     const json *entry = findEntry(list, tensor.name);
@@ -223,6 +188,8 @@ void Configuration::complete(const Engine &engine) {
 }
 
 Signature Configuration::match(const Engine &engine) const {
+  if (isDecoupled(*root))
+    refuse("this engine gives one response to each request, so it cannot be decoupled");
   checkFeatures(*root);
   bool isBatched = checkedBatch(*root, engine) > 0;
   Signature signature = {

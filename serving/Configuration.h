@@ -6,7 +6,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
-#include <ridgeline/runtime.hpp>
+#include <ridgeline/generation.hpp>
 
 namespace ridgeline::serving {
 
@@ -38,6 +38,10 @@ public:
 
   /// Throws at the first thing that the engine or the backend cannot do as configured.
   Signature match(const Engine &engine) const;
+
+  /// The same two for a generation engine. The options are the model's parameters.
+  void completeForGeneration();
+  rl_generator_options matchForGeneration() const;
 
   /// Where an instance runs, as the runtime spells it.
   std::string chooseDevice(triton::InstanceKind kind, int gpu) const;

@@ -38,15 +38,26 @@ Model::Model(triton::Model *handle)
     : configuration(readConfiguration(handle)), name(ask(triton::TRITONBACKEND_ModelName, handle)),
       path(findEngine(handle, configuration.engineFileName())) {
   Engine described(path, "none");
+  rl_generation_limits limits = {.size = sizeof(limits)};
+  isGenerationEngine = rl_engine_get_generation_limits(described.get(), &limits) == RL_OK;
   bool completes = ask(triton::TRITONBACKEND_ModelAutoCompleteConfig, handle);
-  if (completes)
-    configuration.complete(described);
-  configuration.match(described);
+  if (isGenerationEngine) {
+    if (completes)
+      configuration.completeForGeneration();
+    configuration.matchForGeneration();
+  } else {
+    if (completes)
+      configuration.complete(described);
+    configuration.match(described);
+  }
   if (completes)
     writeConfiguration(handle, configuration.text());
 }
 
-std::shared_ptr<const Engine> Model::engineOn(const std::string &device) {
+std::shared_ptr<const Engine> Model::engineFor(triton::Instance *instance) {
+  std::string device =
+      configuration.chooseDevice(ask(triton::TRITONBACKEND_ModelInstanceKind, instance),
+                                 ask(triton::TRITONBACKEND_ModelInstanceDeviceId, instance));
   std::lock_guard lock(mutex);
   std::erase_if(engines, [](const auto &engine) { return engine.expired(); });
   // A model is on the simulator or on GPUs, never both, so only an ordinal rules an engine out.
@@ -65,26 +76,19 @@ std::shared_ptr<const Engine> Model::engineOn(const std::string &device) {
   return engine;
 }
 
-static std::string deviceOf(const Model &model, triton::Instance *instance) {
-  return model.configuration.chooseDevice(
-      ask(triton::TRITONBACKEND_ModelInstanceKind, instance),
-      ask(triton::TRITONBACKEND_ModelInstanceDeviceId, instance));
-}
-
 static std::optional<int> gpuOf(const Engine &engine) {
   rl_engine_info info = engine.info();
   return info.simulated ? std::nullopt : std::optional(info.device_ordinal);
 }
 
 // The configuration is matched again, because the file may have been replaced since it was read.
-Instance::Instance(Model &model, triton::Instance *handle)
-    : name(ask(triton::TRITONBACKEND_ModelInstanceName, handle)),
-      engine(model.engineOn(deviceOf(model, handle))),
+BatchInstance::BatchInstance(Model &model, triton::Instance *handle)
+    : name(ask(triton::TRITONBACKEND_ModelInstanceName, handle)), engine(model.engineFor(handle)),
       endpoint{handle, model.configuration.match(*engine), gpuOf(*engine)},
       runner(*engine, endpoint.signature.isBatched,
              [this](int64_t rows, const Timing &timing) { report(rows, timing); }) {}
 
-void Instance::execute(std::span<triton::Request *const> handles) {
+void BatchInstance::execute(std::span<triton::Request *const> handles) {
   std::vector<ServerRequest> requests;
   std::vector<Request *> pointers;
   requests.reserve(handles.size());
@@ -98,7 +102,7 @@ void Instance::execute(std::span<triton::Request *const> handles) {
   }
 }
 
-void Instance::report(int64_t rows, const Timing &timing) const {
+void BatchInstance::report(int64_t rows, const Timing &timing) const {
   logFailure(TRITONBACKEND_ModelInstanceReportBatchStatistics(
       endpoint.instance, rows, timing.start, timing.computeStart, timing.computeEnd, timing.end));
   if (TRITONSERVER_LogIsEnabled(LogLevel::Verbose))

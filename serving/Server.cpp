@@ -31,6 +31,8 @@ OwnedError toServerError(const std::exception_ptr &failure) noexcept {
     std::rethrow_exception(failure);
   } catch (const RuntimeError &error) {
     return OwnedError(TRITONSERVER_ErrorNew(codeOf(error.status()), error.what()));
+  } catch (const Cancellation &error) {
+    return OwnedError(TRITONSERVER_ErrorNew(ErrorCode::Cancelled, error.what()));
   } catch (const std::invalid_argument &error) {
     return OwnedError(TRITONSERVER_ErrorNew(ErrorCode::InvalidArgument, error.what()));
   } catch (const std::exception &error) {

@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 #include <source_location>
+#include <stdexcept>
 #include <string>
 
 namespace ridgeline::serving {
@@ -16,6 +17,11 @@ struct Deleter {
 };
 using OwnedError = std::unique_ptr<triton::Error, Deleter<triton::TRITONSERVER_ErrorDelete>>;
 using OwnedMessage = std::unique_ptr<triton::Message, Deleter<triton::TRITONSERVER_MessageDelete>>;
+
+/// The failure of a request that its client has given up.
+struct Cancellation : std::runtime_error {
+  using runtime_error::runtime_error;
+};
 
 /// Throws if a call to the server failed.
 void check(triton::Error *result);

@@ -36,7 +36,7 @@ bool fits(const Shape &shape, const ServedTensor &tensor) {
 InputTensor ServerRequest::input(size_t index) {
   const ServedTensor &tensor = endpoint.signature.inputs[index];
   Input *input = nullptr;
-  check(TRITONBACKEND_RequestInput(request, tensor.name.c_str(), &input));
+  check(TRITONBACKEND_RequestInput(exchange.request(), tensor.name.c_str(), &input));
   const int64_t *shape = nullptr;
   uint32_t rank = 0;
   uint32_t pieceCount = 0;
@@ -60,19 +60,9 @@ InputTensor ServerRequest::input(size_t index) {
   return result;
 }
 
-bool ServerRequest::wants(std::string_view output) const {
-  for (uint32_t index = ask(TRITONBACKEND_RequestOutputCount, request); index-- > 0;) {
-    const char *name = nullptr;
-    check(TRITONBACKEND_RequestOutputName(request, index, &name));
-    if (name == output)
-      return true;
-  }
-  return false;
-}
-
 void *ServerRequest::output(size_t index, const Shape &engineShape, size_t bytes) {
   const ServedTensor &tensor = endpoint.signature.outputs[index];
-  if (!wants(tensor.name))
+  if (!exchange.wants(tensor.name))
     return nullptr;
   Shape shape = engineShape;
   if (tensor.hasExtraAxis)
@@ -81,33 +71,16 @@ void *ServerRequest::output(size_t index, const Shape &engineShape, size_t bytes
     refuse("output '", tensor.name, "' has shape ", describe(shape), ", but is configured as ",
            describe(tensor.shape));
 
-  if (!response)
-    check(TRITONBACKEND_ResponseNew(&response, request));
-  Output *output = nullptr;
-  check(TRITONBACKEND_ResponseOutput(response, &output, tensor.name.c_str(), tensor.type,
-                                     shape.data(), shape.size()));
-  void *data = nullptr;
   Location location(endpoint);
-  check(TRITONBACKEND_OutputBuffer(output, &data, bytes, &location.memory, &location.gpu));
-  if (bytes == 0)
-    return nullptr;
-  if (!data)
-    throw std::runtime_error(concat("the server has no memory for output '", tensor.name, "'"));
-  location.checkReachable(endpoint, tensor);
+  void *data = exchange.addOutput(tensor.name.c_str(), tensor.type, shape, bytes, location.memory,
+                                  location.gpu);
+  if (data)
+    location.checkReachable(endpoint, tensor);
   return data;
 }
 
 void ServerRequest::finish(const std::exception_ptr &failure, const Timing &timing) noexcept {
-  if (!request)
-    return;
-  // Before the response, so that a client which has its answer finds it counted.
-  logFailure(TRITONBACKEND_ModelInstanceReportStatistics(endpoint.instance, request, !failure,
-                                                         timing.start, timing.computeStart,
-                                                         timing.computeEnd, timing.end));
-  OwnedError error = failure ? toServerError(failure) : nullptr;
-  if (response || logFailure(TRITONBACKEND_ResponseNew(&response, request)))
-    logFailure(TRITONBACKEND_ResponseSend(response, finalResponse, error.get()));
-  logFailure(TRITONBACKEND_RequestRelease(std::exchange(request, nullptr), releaseAll));
+  exchange.finish(failure, timing);
 }
 
 } // namespace ridgeline::serving

@@ -3,6 +3,7 @@
 
 #include "BatchRunner.h"
 #include "Configuration.h"
+#include "Exchange.h"
 
 namespace ridgeline::serving {
 
@@ -18,18 +19,15 @@ struct Endpoint {
 class ServerRequest final : public Request {
 public:
   ServerRequest(const Endpoint &endpoint, triton::Request *request)
-      : endpoint(endpoint), request(request) {}
+      : endpoint(endpoint), exchange(endpoint.instance, request) {}
 
   InputTensor input(size_t index) override;
   void *output(size_t index, const Shape &shape, size_t bytes) override;
   void finish(const std::exception_ptr &failure, const Timing &timing) noexcept override;
 
 private:
-  bool wants(std::string_view output) const;
-
   const Endpoint &endpoint;
-  triton::Request *request;
-  triton::Response *response = nullptr;
+  Exchange exchange;
 };
 
 } // namespace ridgeline::serving

@@ -28,7 +28,7 @@ struct Input;
 struct Response;
 struct Output;
 
-enum class ErrorCode : int { Internal = 1, InvalidArgument = 3, Unavailable = 4 };
+enum class ErrorCode : int { Internal = 1, InvalidArgument = 3, Unavailable = 4, Cancelled = 7 };
 enum class LogLevel : int { Info = 0, Warning = 1, Error = 2, Verbose = 3 };
 enum class InstanceKind : int { Cpu = 1, Gpu = 2, Model = 3 };
 enum class Memory : int { Host = 0, Pinned = 1, Gpu = 2 };
@@ -46,6 +46,7 @@ enum class Type : int {
   F16 = 10,
   F32 = 11,
   F64 = 12,
+  Bytes = 13,
   BF16 = 14
 };
 
@@ -92,6 +93,9 @@ Error *TRITONBACKEND_ModelInstanceReportBatchStatistics(Instance *, uint64_t row
                                                         uint64_t computeStart, uint64_t computeEnd,
                                                         uint64_t end);
 
+Error *TRITONBACKEND_RequestIsCancelled(Request *, bool *);
+Error *TRITONBACKEND_RequestInputCount(Request *, uint32_t *);
+Error *TRITONBACKEND_RequestInputName(Request *, uint32_t index, const char **);
 Error *TRITONBACKEND_RequestInput(Request *, const char *name, Input **);
 Error *TRITONBACKEND_RequestOutputCount(Request *, uint32_t *);
 Error *TRITONBACKEND_RequestOutputName(Request *, uint32_t index, const char **);
