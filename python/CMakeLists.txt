@@ -1,4 +1,5 @@
-# The Python package. Its extension holds the runtime alone; it compiles through the program.
+# The Python package. Its extension holds the runtime and the scheduler; it compiles through the
+# program.
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
              OPTIONAL_COMPONENTS Development.SABIModule)
@@ -10,9 +11,9 @@ find_path(RIDGELINE_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 set(package ${PROJECT_BINARY_DIR}/python/ridgeline)
 
 nanobind_add_module(ridgeline_python_runtime STABLE_ABI NB_DOMAIN ridgeline NB_SUPPRESS_WARNINGS
-                    PROTECT_STACK native/Dlpack.cpp native/Execution.cpp native/Gpu.cpp
-                    native/Module.cpp)
-target_link_libraries(ridgeline_python_runtime PRIVATE
+                    PROTECT_STACK native/Dlpack.cpp native/Execution.cpp native/Generation.cpp
+                    native/Gpu.cpp native/Module.cpp native/SharedGenerator.cpp)
+target_link_libraries(ridgeline_python_runtime PRIVATE ridgeline_generation_static
                       ridgeline_runtime_static ridgeline_engine_headers ridgeline_cuda_headers)
 target_include_directories(ridgeline_python_runtime SYSTEM PRIVATE ${RIDGELINE_DLPACK_INCLUDE_DIR})
 # The process may hold another release of the runtime, whose symbols must not mix with these.

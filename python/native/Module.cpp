@@ -3,6 +3,7 @@
 
 #include "Dlpack.h"
 #include "Execution.h"
+#include "Generation.h"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -230,4 +231,5 @@ NB_MODULE(_runtime, module) {
   declareDlpack(module);
   declareEngine(module);
   declareExecution(module);
+  declareGeneration(module);
 }

@@ -21,9 +21,13 @@ from ridgeline._errors import (
     ShapeError,
     SimulatorWarning,
 )
+from ridgeline._generator import Generator, GeneratorStatistics
 from ridgeline._inspect import inspect, report
 from ridgeline._options import InputFormat, Range
-from ridgeline._summary import CompileSummary, QuantizationSummary, TargetSummary
+from ridgeline._requests import Completion, Event, RequestOptions
+from ridgeline._streams import Stream, TextStream
+from ridgeline._summary import CompileSummary, GenerationSummary, QuantizationSummary, TargetSummary
+from ridgeline._text import TextDecoder
 
 __version__ = _runtime.version()
 
@@ -31,6 +35,7 @@ __all__ = [
     "ArgumentError",
     "CompileError",
     "CompileSummary",
+    "Completion",
     "Context",
     "DataError",
     "DeviceArray",
@@ -38,15 +43,23 @@ __all__ = [
     "Engine",
     "EngineError",
     "Error",
+    "Event",
+    "GenerationSummary",
+    "Generator",
+    "GeneratorStatistics",
     "InputFormat",
     "NoDeviceError",
     "OutOfMemoryError",
     "QuantizationSummary",
     "Range",
+    "RequestOptions",
     "ShapeError",
     "SimulatorWarning",
+    "Stream",
     "TargetSummary",
     "TensorInfo",
+    "TextDecoder",
+    "TextStream",
     "compile",
     "inspect",
     "report",

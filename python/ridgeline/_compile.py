@@ -69,6 +69,10 @@ def compile(
     constants: Mapping[str, ArrayLike | PathLike] | None = None,
     input_formats: Mapping[str, InputFormat | str] | None = None,
     custom_ops: PathLike | Iterable[PathLike] = (),
+    max_sequences: int | None = None,
+    max_context: int | None = None,
+    max_step_tokens: int | None = None,
+    kv_cache: Literal["fp8"] | None = None,
     variants: int | None = None,
     tuning: PathLike | None = None,
     quantize: Kind | None = None,
@@ -98,6 +102,7 @@ def compile(
     shapes: for an input its shape, or its least, typical and greatest shapes.
     constants: for an input the array at which it is fixed.
     custom_ops: the .cu files of ops that ONNX lacks.
+    max_sequences, max_context: together they make a decoder an engine for a `Generator`.
     calibration: an iterable of batches, each of which maps input names to arrays, or is the arrays
         in order. It is consumed once, on this thread. One such mapping, or a path, does as well.
     progress: told every few seconds what the compiler is doing. If it raises, the compile stops.
@@ -107,6 +112,10 @@ def compile(
         *_spell_values(
             gpu=None if gpu is None else ",".join(_list_names(gpu, "gpu")),
             precision=precision,
+            max_sequences=max_sequences,
+            max_context=max_context,
+            max_step_tokens=max_step_tokens,
+            kv_cache=kv_cache,
             variants=variants,
             quantize=quantize,
             calibration_method=calibration_method,

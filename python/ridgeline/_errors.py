@@ -20,7 +20,7 @@ class ShapeError(ArgumentError):
 
 
 class DataError(ArgumentError):
-    """An input held an index out of range, or a size that data decides passed its bound."""
+    """An index is out of range, a size passed its bound, or a request for tokens failed."""
 
     __module__ = "ridgeline"
 

@@ -74,3 +74,39 @@ class Execution:
     def wait(self) -> None: ...
     @property
     def own_stream(self) -> int: ...
+
+class Generator:
+    def limits(self) -> dict[str, int]: ...
+    def statistics(self) -> dict[str, int]: ...
+    def create_mailbox(self) -> Mailbox: ...
+
+def create_generator(
+    engine: Engine,
+    cache_tokens: int,
+    cache_bytes: int,
+    cache_share: float,
+    max_sequences: int,
+    max_step_tokens: int,
+    /,
+) -> Generator: ...
+
+class Mailbox:
+    """Dropping it cancels its requests."""
+
+    def submit(
+        self,
+        prompt: Sequence[int],
+        max_new_tokens: int,
+        stop_tokens: Sequence[int],
+        temperature: float,
+        top_k: int,
+        top_p: float,
+        wants_logits: bool,
+        seed: int,
+        /,
+    ) -> int: ...
+    def cancel(self, request: int, /) -> None: ...
+    def cancel_all(self) -> None: ...
+    def has_work(self) -> bool: ...
+    def advance(self) -> None: ...
+    def take(self) -> list[tuple[int, int, str, str, bytearray]]: ...

@@ -21,6 +21,14 @@ class QuantizationSummary:
 
 
 @dataclass(frozen=True)
+class GenerationSummary:
+    max_sequences: int
+    max_context: int
+    max_step_tokens: int
+    cache_bytes_per_token: int
+
+
+@dataclass(frozen=True)
 class TargetSummary:
     """The code for one GPU. Launches and times are those of the typical dimensions."""
 
@@ -38,6 +46,8 @@ class TargetSummary:
     """For a model that was quantized, or one in FP32 with no precision given."""
     fp16_weight_bytes: int | None
     quantization: QuantizationSummary | None
+    generation: GenerationSummary | None
+    """None for an ordinary engine, which a model that cannot generate becomes, with a remark."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +69,9 @@ def _pick(kind: type[Any], found: dict[str, Any]) -> dict[str, Any]:
 
 def _read_target(found: dict[str, Any]) -> TargetSummary:
     fields = _pick(TargetSummary, found)
-    if quantization := fields["quantization"]:
-        fields["quantization"] = QuantizationSummary(**_pick(QuantizationSummary, quantization))
+    for name, kind in [("quantization", QuantizationSummary), ("generation", GenerationSummary)]:
+        if fields[name]:
+            fields[name] = kind(**_pick(kind, fields[name]))
     return TargetSummary(**fields)
 
 
