@@ -1,6 +1,7 @@
-"""Decodes with ONNX Runtime, a token at a time, as the reference for generation engines."""
+"""Generates tokens with an engine, and with ONNX Runtime as its reference."""
 
 import json
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scripts.program import Tensors
-from scripts.reference import Reference
+from scripts.program import Engine, Program, ProgramError, Tensors
+from scripts.reference import Reference, relative_error
 
 TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
@@ -26,6 +27,38 @@ class Decoded:
         """By how much the greatest logit of each row leads the next."""
         second, first = np.sort(self.logits)[:, -2:].T
         return np.asarray(first - second)
+
+
+def compile_decoder(
+    program: Program, model: Path, engine: Path, sequences: int, context: int, *flags: object
+) -> Engine:
+    """It is an error if the model compiles only as an ordinary engine."""
+    limits = ["--max-sequences", sequences, "--max-context", context]
+    result = program("compile", model, "-o", engine, *limits, *flags, "--json")
+    if "generation" not in json.loads(result.stdout)["targets"][0]:
+        raise ProgramError(f"{model} is no generation engine:\n{result.stderr}")
+    return Engine(program, engine)
+
+
+def generate(
+    engine: Engine, prompts: Sequence[Sequence[int]], count: int, *flags: object
+) -> list[Decoded]:
+    """`count` tokens after each prompt, with all of them in flight together."""
+    tokens = [f"--tokens={','.join(map(str, prompt))}" for prompt in prompts]
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "logits.npz")
+        flags += ("--max-new-tokens", count, "--logits", file, "--device", engine.program.device)
+        report = json.loads(
+            engine.program("generate", engine.path, *tokens, *flags, "--json").stdout
+        )
+        with np.load(file) as logits:
+            decoded = [
+                Decoded(result["tokens"], logits[f"logits_{index}"])
+                for index, result in enumerate(report["results"])
+            ]
+    if any(len(each.ids) != count for each in decoded):
+        raise ProgramError(f"a prompt ended early: {report['results']}")
+    return decoded
 
 
 class ReferenceDecoder:
@@ -80,3 +113,12 @@ class ReferenceDecoder:
     def logits_of(self, prompt: Sequence[int], ids: Sequence[int]) -> NDArray[np.float32]:
         """The logits before each of `ids`, to compare with a run that took other turns."""
         return self.greedy(prompt, len(ids), ids).logits
+
+    def error_of(self, prompt: Sequence[int], decoded: Decoded) -> float:
+        """The relative L2 error of the logits, less each row's mean, which changes no choice.
+
+        GPT-2's lie around -100, which would hide most of an error.
+        """
+        both = decoded.logits, self.logits_of(prompt, decoded.ids)
+        actual, expected = (rows - rows.mean(axis=1, keepdims=True, dtype="f8") for rows in both)
+        return relative_error(actual, expected)

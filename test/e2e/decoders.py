@@ -70,6 +70,21 @@ class Decoder:
         return path
 
 
+# The shape of Llama-3.2-1B: 1,236 million parameters.
+LLAMA_1B = Decoder(
+    layers=16,
+    width=2048,
+    heads=32,
+    shared_heads=8,
+    head_width=64,
+    hidden=8192,
+    vocabulary=128256,
+    rope_base=500000,
+    tied=True,
+    dtype="float16",
+)
+
+
 @dataclass(frozen=True)
 class Weight:
     """The shape of a weight, and the normal distribution of its values."""
