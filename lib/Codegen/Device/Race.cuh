@@ -40,7 +40,7 @@ RL_DEVICE Runner findBlockLeader(Runner own) {
 class Race {
 public:
   RL_DEVICE Race(float temperature, long long seed)
-      : scale(1.44269504f / temperature), stream(scramble(seed)) {}
+      : scale(fmaxf(1.44269504f / temperature, 0x1p-149f)), stream(scramble(seed)) {}
 
   /// Relative to that of `peak`, which is no less than `logit`.
   RL_DEVICE float getWeight(float logit, float peak) const {
@@ -66,10 +66,9 @@ private:
     return x;
   }
 
-  /// In base 2. An infinite peak or scale gives no NaN, and no multiply-add may fuse, so that every
-  /// copy of this code gives the same bits.
+  /// In base 2. The minimum turns the NaN of an infinite peak, less itself, into 0.
   RL_DEVICE float getLogWeight(float logit, float peak) const {
-    return logit == peak ? 0 : fmaxf(__fmul_rn(logit - peak, scale), -infinity<float>());
+    return fminf((logit - peak) * scale, 0);
   }
 
   /// -ln(1 - u). Unlikely positions win by short times, so a small u keeps 24 of its 64 bits, and
@@ -81,6 +80,7 @@ private:
     return u < 1 / 16.f ? u * series : -0.693147181f * takeLog(1 - u);
   }
 
+  /// Finite and above 0, so that it makes no NaN of a difference.
   float scale;
   unsigned long long stream;
 };

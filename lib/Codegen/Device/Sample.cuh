@@ -124,10 +124,15 @@ private:
     return fromOrdinal(__reduce_max_sync(~0u, toOrdinal(peak)));
   }
 
+  /// Where `few` logits are above the floor, a branch spares the others their times. Otherwise it
+  /// would only keep the lanes from overlapping.
+  template <bool few>
   RL_DEVICE Runner raceStrip(int strip, Logits logits, float floor, float peak) const {
     Runner leader;
 #pragma unroll
     for (int i = 0; i < lanes; ++i) {
+      if (few && !(logits[i] > floor))
+        continue;
       Runner runner = race.enter(logits[i], peak, getStart(strip) + i);
       if (logits[i] > floor && runner.score > leader.score)
         leader = runner;
@@ -152,7 +157,7 @@ private:
         first = logits[i] == summary.peak ? getStart(strip) + i : first;
       summary.position = __reduce_min_sync(~0u, first);
     } else if (k <= 0) {
-      Runner winner = raceStrip(strip, logits, -infinity<float>(), summary.peak);
+      Runner winner = raceStrip<false>(strip, logits, -infinity<float>(), summary.peak);
       summary.logit = winner.logit;
       summary.position = winner.position;
       if (p < 1)
@@ -198,7 +203,7 @@ private:
       if (!__syncthreads_or(isOpen))
         return leader;
       revisit(isOpen, [&](int strip, Logits logits) {
-        Runner winner = raceStrip(strip, logits, floor, peak);
+        Runner winner = raceStrip<true>(strip, logits, floor, peak);
         if (strip == getStrip(threadIdx.x % 32))
           own = winner;
       });

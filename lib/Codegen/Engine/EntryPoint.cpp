@@ -144,9 +144,10 @@ private:
 
   engine::VariantT finishVariant(plan::EntryOp source) {
     engine::VariantT variant = {.limit = graph::getVariantLimit(source)};
-    SmallVector<Symbol> point;
-    if (graph::ExprAttr size = graph::getVariantSize(source))
-      point = graph::getSymbols(size.getValue());
+    SmallVector<Type> inputs;
+    for (plan::InputOp input : source.getOps<plan::InputOp>())
+      inputs.push_back(plan::getContent(input));
+    SmallVector<Symbol> point = graph::getSymbols(inputs);
     for (const engine::SymbolT &symbol : entry.symbols) {
       auto *moved =
           llvm::find_if(point, [&](const Symbol &own) { return own.name == symbol.name; });

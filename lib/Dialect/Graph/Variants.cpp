@@ -4,16 +4,52 @@
 
 #include "mlir/IR/AttrTypeSubElements.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace ridgeline;
 
-SmallVector<Symbol> graph::getSymbols(const Expr &expr) {
-  SmallVector<Symbol> symbols;
+static void addSymbols(const Expr &expr, SmallVector<Symbol> &symbols) {
   expr.forEachLeaf([&](const Atom &leaf) {
     if (leaf.kind == Atom::Kind::Symbol && !llvm::is_contained(symbols, leaf.symbol))
       symbols.push_back(leaf.symbol);
   });
+}
+
+SmallVector<Symbol> graph::getSymbols(const Expr &expr) {
+  SmallVector<Symbol> symbols;
+  addSymbols(expr, symbols);
   return symbols;
+}
+
+SmallVector<Symbol> graph::getSymbols(TypeRange tensors) {
+  SmallVector<Symbol> symbols;
+  for (Type tensor : tensors)
+    for (const Expr &extent : getShape(tensor))
+      addSymbols(extent, symbols);
+  return symbols;
+}
+
+Symbol graph::withTypical(Symbol symbol, double value) {
+  double steps = std::max(value / double(symbol.divisor), 1.0);
+  symbol.typical =
+      value < double(symbol.max)
+          ? std::clamp<int64_t>(std::llround(steps) * symbol.divisor, symbol.min, symbol.max)
+          : symbol.max;
+  return symbol;
+}
+
+SmallVector<Symbol> graph::interpolate(ArrayRef<Symbol> from, ArrayRef<Symbol> to, double share) {
+  auto getValue = [](const Symbol &symbol) {
+    return double(std::max(symbol.typical, symbol.divisor));
+  };
+  SmallVector<Symbol> point;
+  for (auto [start, end] : llvm::zip_equal(from, to))
+    point.push_back(start == end
+                        ? start
+                        : withTypical(start, getValue(start) *
+                                                 std::pow(getValue(end) / getValue(start), share)));
+  return point;
 }
 
 Expr graph::replaceSymbols(const Expr &expr, ArrayRef<Symbol> symbols) {

@@ -62,7 +62,7 @@ Expr ridgeline::getSampleGrid(SampleOp op, const ThreadSchedule &schedule) {
 /// a p, and its winner to stay once the strips of `higherRanks` greater logits are weighed.
 Cost ridgeline::priceSample(kernel::GroupOp group, const Domain &domain,
                             const ThreadSchedule &schedule, const Gpu &gpu) {
-  constexpr double logitWork = 50, stripWork = 60, startWork = 60, choiceWork = 200;
+  constexpr double logitWork = 50, stripWork = 60, startWork = 120, choiceWork = 200;
   constexpr double choiceCycles = 900, handoverTrips = 6, higherRanks = 32, summaryBytes = 16;
   auto op = cast<SampleOp>(findRoot(group));
   auto rows = double(getRows(op).getTypical()), strips = double(countStrips(op, schedule.lanes));

@@ -89,7 +89,8 @@ LogicalResult Choice::keep(Proposal &proposal) {
   proposal.isOpen = false;
   OwningOpRef<func::FuncOp> moved = proposal.function.clone();
   for (const Proposal &point : proposals) {
-    graph::replaceSymbols(*moved, graph::getSymbols(point.size));
+    graph::replaceSymbols(*moved,
+                          graph::getSymbols(func::FuncOp(point.function).getArgumentTypes()));
     double &total = proposal.microsecondsAt.emplace_back();
     for (auto [group, schedule] : llvm::zip_equal(moved->getOps<GroupOp>(), proposal.schedules)) {
       FailureOr<Chooser> chooser = Chooser::create(group, gpu);

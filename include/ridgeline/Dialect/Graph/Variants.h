@@ -25,6 +25,15 @@ inline int64_t getVariantLimit(mlir::Operation *model) {
 
 /// The distinct symbols of `expr`, in the order in which they appear.
 llvm::SmallVector<Symbol> getSymbols(const Expr &expr);
+/// The same for the shapes of some tensor types. Those of a variant's inputs are its *point*.
+llvm::SmallVector<Symbol> getSymbols(mlir::TypeRange tensors);
+
+/// `symbol`, with the nearest typical value to `value` that its range and its divisor allow.
+Symbol withTypical(Symbol symbol, double value);
+
+/// The point `share` of the way between two that have the same symbols, on a logarithmic scale.
+llvm::SmallVector<Symbol> interpolate(llvm::ArrayRef<Symbol> from, llvm::ArrayRef<Symbol> to,
+                                      double share);
 
 /// `expr`, with each of `symbols` in place of the symbol of the same name.
 Expr replaceSymbols(const Expr &expr, llvm::ArrayRef<Symbol> symbols);

@@ -47,3 +47,38 @@ func.func @required(%x: !t) -> !t {
   %y = graph.unary exp %x : !t
   return %y : !t
 }
+
+// -----
+
+// The rows grow with the tokens that bound them, and where they stop is a point. Nothing moves the pages.
+// CHECK: func.func @step(
+// CHECK: func.func @step_at_6({{.*}}"rows", 0:6:32{{.*}}"pages", 1:8:256
+// CHECK: func.func @step_at_32({{.*}}"rows", 0:32:32
+// CHECK: func.func @step_at_{{12.}}({{.*}}"rows", 0:32:32
+// CHECK: func.func @step_at_512({{.*}}"rows", 0:32:32{{.*}}"pages", 1:8:256
+#tokens = #graph.symbol<"tokens", 1:1:512>
+#rows = #graph.symbol<"rows", 0:1:32>
+!t = tensor<?x8xf32, #graph.dims<#tokens>>
+func.func @step(%x: !t, %wanted: tensor<?xi32, #graph.dims<#rows>>,
+                %cache: tensor<?xf32, #graph.dims<#graph.symbol<"pages", 1:8:256>>>) -> !t {
+  graph.require <#rows> at_most <#tokens>, "too many rows"
+  %y = graph.unary exp %x : !t
+  return %y : !t
+}
+
+// -----
+
+// A symbol keeps its typical share of its bound in both directions, and an equal one stays equal.
+// CHECK: func.func @shares(
+// CHECK: func.func @shares_at_4({{.*}}"part", 1:1:64{{.*}}"twin", 4:4:64
+// CHECK: func.func @shares_at_64({{.*}}"part", 1:16:64{{.*}}"twin", 4:64:64
+#rows = #graph.symbol<"rows", 4:16:64>
+#part = #graph.symbol<"part", 1:4:64>
+#twin = #graph.symbol<"twin", 4:16:64>
+!t = tensor<?x8xf32, #graph.dims<#rows>>
+func.func @shares(%x: !t, %other: tensor<?x?xf32, #graph.dims<#part, #twin>>) -> !t {
+  graph.require <#part> at_most <#rows>, "too large a part"
+  graph.require <#rows> equal <#twin>, "the twins differ"
+  %y = graph.unary exp %x : !t
+  return %y : !t
+}

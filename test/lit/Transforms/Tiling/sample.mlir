@@ -6,9 +6,9 @@
 // One row is spread over the GPU, and more rows share those blocks. No rows need none.
 // CHECK: kernel.closure "loadLogits"
 // CHECK: kernel.load {{.*}} {alignment = 8 : i64} : memref<?xf32> -> vector<8xf32>
-// CHECK: kernel.mainloop "rl::sampleRows<128256, 8, 1024>"
+// CHECK: kernel.mainloop "rl::sampleRows<128256, 8, 512>"
 // CHECK: kernel.call sample {{.*}} grid <#rows * {{.*}}128 floordiv max(#rows, 1)
-// CHECK-SAME: #kernel.workspace<1048576>, #kernel.counters<256>
+// CHECK-SAME: #kernel.workspace<524288>, #kernel.counters<256>
 #rows = #graph.symbol<"rows", 0:1:256>
 !logits = tensor<?x128256xf32, #graph.dims<#rows>>
 !f32 = tensor<?xf32, #graph.dims<#rows>>
