@@ -1,5 +1,6 @@
 // `ridgeline bench`: measures an engine on a GPU, or rehearses that on the simulator.
 #include "Console.h"
+#include "Generation/GenerationSession.h"
 #include "Inspect/Measurements.h"
 #include "Json.h"
 #include "Session.h"
@@ -112,6 +113,12 @@ private:
 int benchCommand(const BenchArguments &arguments) {
   if (!(arguments.seconds > 0 && arguments.seconds <= 3600))
     reject<UsageError>("--seconds must be above 0 and at most 3600");
+  if (!isGenerationEngine(arguments.engine))
+    rejectWorkload(arguments, "are for generation engines, and this is an ordinary one");
+  else if (arguments.profile || arguments.describesInputs())
+    rejectWorkload(arguments, "do not go with --profile, --dim or inputs, which time one step");
+  else
+    return benchGeneration(arguments);
   Session session(arguments);
   if (!arguments.rehearse)
     requireGpu(session.placement, "bench");

@@ -22,6 +22,18 @@ CLI::Option *addOptional(CLI::App &command, const char *name, std::optional<T> &
       ->type_name(type);
 }
 
+std::string checkCount(const std::string &count) {
+  int64_t value = 0;
+  return CLI::detail::lexical_cast(count, value) && value >= 1
+             ? ""
+             : text("expected a whole number from 1 on, but found '{}'", count);
+}
+
+CLI::Option *addCount(CLI::App &command, const char *name, std::optional<int64_t> &value,
+                      const char *help) {
+  return addOptional(command, name, value, "N", help)->check(checkCount);
+}
+
 void addPath(CLI::App &command, const char *name, std::string &path, const char *help) {
   command.add_option(name, path, help)->required()->type_name("");
 }
@@ -62,6 +74,16 @@ void addSessionOptions(CLI::App &command, SessionArguments &arguments) {
 void addCheck(CLI::App &command, SessionArguments &arguments) {
   command.add_flag("--check", arguments.check,
                    "Run on the simulator, and fail on a race, an overrun or a missing fence");
+}
+
+void addWorkload(CLI::App &command, WorkloadArguments &arguments) {
+  for (CLI::Option *option :
+       {addCount(command, "--batch", arguments.batch, "How many prompts to make up (default: 1)"),
+        addCount(command, "--prompt-tokens", arguments.promptTokens, "The length of each"),
+        addCount(command, "--new-tokens", arguments.newTokens, "How many to generate for each"),
+        addCount(command, "--max-step-tokens", arguments.maxStepTokens,
+                 "The most tokens that one step takes")})
+    option->group("For a generation engine");
 }
 
 void addRehearse(CLI::App &command, bool &rehearse) {
@@ -166,6 +188,59 @@ CLI::App *addRun(CLI::App &app, RunArguments &arguments) {
   return &command;
 }
 
+void addSampling(CLI::App &command, GenerateArguments &arguments) {
+  addOptional(command, "--temperature", arguments.temperature, "T",
+              "Draw from softmax(logits / T) (default: 0, greedy; 1 with --top-k or --top-p)");
+  addOptional(command, "--top-k", arguments.topK, "K", "Draw among the K likeliest tokens");
+  addOptional(command, "--top-p", arguments.topP, "P",
+              "Draw among the likeliest tokens whose probabilities reach P");
+  command.add_option("--seed", arguments.seed, "The seed of each prompt's draws (default: 0)")
+      ->type_name("N");
+}
+
+void addGeneratorOptions(CLI::App &command, GeneratorArguments &arguments) {
+  addCount(command, "--cache-tokens", arguments.cacheTokens,
+           "The cache's size (default: what the prompts need, as far as the device has room)");
+  addOptional(command, "--cache-bytes", arguments.cacheBytes, "SIZE", "The same, as in 512MiB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->check(checkCount);
+  addCount(command, "--max-sequences", arguments.maxSequences,
+           "The most prompts that run at once (default: the engine's)");
+  addCount(command, "--max-step-tokens", arguments.maxStepTokens,
+           "The most tokens that one step takes (default: the engine's)");
+}
+
+CLI::App *addGenerate(CLI::App &app, GenerateArguments &arguments) {
+  CLI::App &command = *app.add_subcommand("generate", "Continue prompts of token ids");
+  addPath(command, "ENGINE", arguments.engine,
+          "An engine that was compiled with --max-sequences and --max-context");
+  // Not into a vector, for which CLI11 would split "[1,2]" into two prompts.
+  command
+      .add_option_function<std::string>(
+          "--tokens", [&](const std::string &ids) { arguments.prompts.push_back(ids); },
+          "A prompt, as in 1,2,3. Give the flag once for each")
+      ->trigger_on_parse()
+      ->required()
+      ->type_name("IDS");
+  command
+      .add_option("--max-new-tokens", arguments.maxNewTokens, "The most to generate for a prompt")
+      ->required()
+      ->check(checkCount)
+      ->type_name("N");
+  command.add_option("--stop-tokens", arguments.stopTokens, "End a prompt after one of these")
+      ->type_name("IDS");
+  addSampling(command, arguments);
+  addGeneratorOptions(command, arguments);
+  addDevice(command, arguments.device);
+  addCheck(command, arguments);
+  addOptional(command, "--logits", arguments.logits, "FILE",
+              "Write the logits of every new token to an .npz file");
+  addOptional(command, "--counters", arguments.counters, "FILE",
+              "Run on the simulator, and write each step's counters as JSON");
+  command.add_flag("--json", arguments.json, "Print the results as JSON, with why each ended");
+  return &command;
+}
+
 CLI::App *addVerify(CLI::App &app, VerifyArguments &arguments) {
   CLI::App &command = *app.add_subcommand("verify", "Compare an engine's outputs with its model's");
   addPath(command, "MODEL", arguments.model, "The model, which is evaluated on the CPU");
@@ -179,6 +254,7 @@ CLI::App *addVerify(CLI::App &app, VerifyArguments &arguments) {
       "The largest relative L2 error (default: fp32 1e-4, tf32 5e-3, fp16 1e-2, bf16 5e-2)");
   command.add_flag("--launches", arguments.launches,
                    "Check and list every launch, even if the outputs pass");
+  addWorkload(command, arguments);
   command.add_flag("--json", arguments.json, "Print the result as JSON");
   return &command;
 }
@@ -211,6 +287,7 @@ CLI::App *addBench(CLI::App &app, BenchArguments &arguments) {
   command.add_option("--seconds", arguments.seconds, "About how long to measure (default: 1)")
       ->type_name("S");
   command.add_flag("--profile", arguments.profile, "Also time each launch");
+  addWorkload(command, arguments);
   addRehearse(command, arguments.rehearse);
   command.add_flag("--json", arguments.json, "Print the result as JSON");
   return &command;
@@ -227,6 +304,7 @@ int runCommandLine(int argc, char **argv) {
   app.require_subcommand(0, 1);
   CompileArguments compile;
   RunArguments run;
+  GenerateArguments generate;
   VerifyArguments verify;
   InspectArguments inspect;
   BenchArguments bench;
@@ -234,6 +312,7 @@ int runCommandLine(int argc, char **argv) {
   const std::pair<CLI::App *, std::function<int()>> commands[] = {
       {addCompile(app, compile), [&] { return compileCommand(compile); }},
       {addRun(app, run), [&] { return runCommand(run); }},
+      {addGenerate(app, generate), [&] { return generateCommand(generate); }},
       {addVerify(app, verify), [&] { return verifyCommand(verify); }},
       {addInspect(app, inspect), [&] { return inspectCommand(inspect); }},
       {addBench(app, bench), [&] { return benchCommand(bench); }},

@@ -55,8 +55,10 @@ struct TuneArguments : ModelArguments {
   bool json = false;
 };
 
-/// What `run`, `verify` and `bench` share.
+/// What the commands that run an engine share.
 struct SessionArguments {
+  bool describesInputs() const { return inputs || !namedInputs.empty() || !dimensions.empty(); }
+
   std::string engine;
   std::string device = "auto";
   std::optional<std::string> inputs;
@@ -75,7 +77,35 @@ struct RunArguments : SessionArguments {
   std::optional<std::string> counters;
 };
 
-struct VerifyArguments : SessionArguments {
+struct GeneratorArguments {
+  std::optional<int64_t> cacheTokens;
+  std::optional<uint64_t> cacheBytes;
+  std::optional<int64_t> maxSequences;
+  std::optional<int64_t> maxStepTokens;
+};
+
+struct GenerateArguments : SessionArguments, GeneratorArguments {
+  /// Each of these has ids with commas between.
+  std::vector<std::string> prompts;
+  std::string stopTokens;
+  int64_t maxNewTokens = 0;
+  std::optional<float> temperature;
+  std::optional<int32_t> topK;
+  std::optional<float> topP;
+  std::optional<std::string> logits;
+  std::optional<std::string> counters;
+  bool json = false;
+};
+
+/// The requests that `verify` and `bench` make up for a generation engine.
+struct WorkloadArguments {
+  std::optional<int64_t> batch;
+  std::optional<int64_t> promptTokens;
+  std::optional<int64_t> newTokens;
+  std::optional<int64_t> maxStepTokens;
+};
+
+struct VerifyArguments : SessionArguments, WorkloadArguments {
   std::string model;
   std::optional<std::string> expected;
   std::optional<double> tolerance;
@@ -83,7 +113,7 @@ struct VerifyArguments : SessionArguments {
   bool json = false;
 };
 
-struct BenchArguments : SessionArguments {
+struct BenchArguments : SessionArguments, WorkloadArguments {
   double seconds = 1;
   bool profile = false;
   bool rehearse = false;
@@ -104,6 +134,7 @@ struct InspectArguments {
 int compileCommand(const CompileArguments &arguments);
 int tuneCommand(const TuneArguments &arguments);
 int runCommand(const RunArguments &arguments);
+int generateCommand(const GenerateArguments &arguments);
 int verifyCommand(const VerifyArguments &arguments);
 int inspectCommand(const InspectArguments &arguments);
 int benchCommand(const BenchArguments &arguments);

@@ -2,6 +2,7 @@
 #include "Counters.h"
 
 #include "Failure.h"
+#include "Inspect/View.h"
 #include "Json.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -83,33 +84,96 @@ json::Object sum(const std::map<int64_t, json::Object> &launches) {
   return totals;
 }
 
-} // namespace
-
-CounterReport::CounterReport(const Session &session, const std::string &path)
-    : session(session), file(path) {
-  if (session.entry().body_as_Program())
+void startCounting(const engine::EntryPoint &entry) {
+  if (entry.body_as_Program())
     reject("--counters cannot follow an engine with control flow, or shapes that depend on data");
   findInSimulator<decltype(ridgelineSimSetCounting)>("ridgelineSimSetCounting")(1);
 }
 
-void CounterReport::write() {
-  std::map<int64_t, json::Object> counted = takeCounters();
-  json::Object report{{"method", "counted on the simulator"},
-                      {"gpu", validText(engine::view(session.placement.target->gpu()))},
-                      {"totals", sum(counted)}};
-  bool isTypical = hasTunedShapes(session);
+json::Object describeMethod(const engine::Target &target) {
+  return json::Object{{"method", "counted on the simulator"},
+                      {"gpu", validText(engine::view(target.gpu()))}};
+}
+
+void addLaunches(json::Object &report, std::map<int64_t, json::Object> counted,
+                 const engine::Launches &planned, bool isTypical) {
+  report["totals"] = sum(counted);
   json::Array launches;
   for (auto &[position, counters] : counted) {
-    addReport(counters, *session.launches()[position], isTypical);
+    addReport(counters, *planned[position], isTypical);
     launches.push_back(std::move(counters));
   }
   report["launches"] = std::move(launches);
+}
 
+/// The launches of the variant that has these kernels in these places.
+const engine::Launches &findLaunches(const engine::Target &target,
+                                     const std::map<int64_t, json::Object> &counted) {
+  const engine::EntryPoint &entry = entryOf(target);
+  for (size_t variant = 0; variant < variantCount(entry); ++variant) {
+    const engine::Launches &launches = launchesOf(entry, variant);
+    auto matches = [&](const auto &launch) {
+      const auto &[position, counters] = launch;
+      return position < launches.size() &&
+             counters.getString("kernel") ==
+                 target.kernels()->Get(launches[position]->kernel())->name()->c_str();
+    };
+    if (llvm::all_of(counted, matches))
+      return launches;
+  }
+  reject("the simulator's counters belong to no variant of the engine");
+}
+
+std::string render(json::Object object, unsigned indent) {
   std::string content;
   llvm::raw_string_ostream stream(content);
-  json::OStream(stream, /*IndentSize=*/1).value(std::move(report));
-  content += '\n';
-  file.append(std::as_bytes(std::span(content)));
+  json::OStream(stream, indent).value(std::move(object));
+  return content;
+}
+
+} // namespace
+
+SessionArguments onSimulatorForCounters(SessionArguments arguments) {
+  if (arguments.device != "auto" && arguments.device != "sim")
+    reject<UsageError>("--counters needs the simulator, not --device {}", arguments.device);
+  arguments.device = "sim";
+  return arguments;
+}
+
+CounterReport::CounterReport(const Session &session, const std::string &path)
+    : session(session), file(path) {
+  startCounting(session.entry());
+}
+
+void CounterReport::write() {
+  json::Object report = describeMethod(*session.placement.target);
+  addLaunches(report, takeCounters(), session.launches(), hasTunedShapes(session));
+  file.append(asBytes(render(std::move(report), /*indent=*/1) + '\n'));
+  file.commit();
+}
+
+StepCounterReport::StepCounterReport(const engine::Target &target, const std::string &path)
+    : target(target), file(path) {
+  startCounting(entryOf(target));
+  // The object stays open, so that each step goes to the file at once. One may take megabytes.
+  std::string opening = render(describeMethod(target), /*indent=*/0);
+  opening.pop_back();
+  file.append(asBytes(opening + R"(,"steps":[)"));
+}
+
+void StepCounterReport::addStep(const rl_generator_statistics &statistics) {
+  json::Object step{{"sequences", statistics.step_sequences},
+                    {"tokens", statistics.step_tokens},
+                    {"cached_tokens", statistics.step_cached_tokens}};
+  std::map<int64_t, json::Object> counted = takeCounters();
+  const engine::Launches &launches = findLaunches(target, counted);
+  addLaunches(step, std::move(counted), launches, /*isTypical=*/false);
+  file.append(asBytes(std::exchange(hasSteps, true) ? ",\n" : "\n"));
+  file.append(asBytes(render(std::move(step), /*indent=*/0)));
+}
+
+void StepCounterReport::write() {
+  file.append(asBytes("\n]}\n"));
   file.commit();
 }
 

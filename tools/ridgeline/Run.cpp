@@ -17,16 +17,13 @@ std::string firstValues(const Tensor &tensor) {
   return tensor.size() > shown ? values + "..." : values;
 }
 
-SessionArguments withDeviceChosen(RunArguments arguments) {
+SessionArguments withDeviceChosen(const RunArguments &arguments) {
   if (!arguments.counters)
     return arguments;
-  if (arguments.device != "auto" && arguments.device != "sim")
-    reject<UsageError>("--counters needs the simulator, not --device {}", arguments.device);
   if (std::error_code ignored;
       std::filesystem::equivalent(*arguments.counters, arguments.engine, ignored))
     reject<UsageError>("the counters' file '{}' is the engine itself", *arguments.counters);
-  arguments.device = "sim";
-  return arguments;
+  return onSimulatorForCounters(arguments);
 }
 
 } // namespace

@@ -5,6 +5,7 @@
 #include "GivenTensors.h"
 #include "Inspect/Choices.h"
 #include "Tensors/SeededInputs.h"
+#include "Tensors/SeededStep.h"
 #include "Tensors/TensorFiles.h"
 
 #include <algorithm>
@@ -25,6 +26,7 @@ std::vector<int64_t> chooseSymbols(const engine::EntryPoint &entry,
                                    const std::vector<std::string> &dimensions) {
   std::vector<std::string> names = namesOf(*entry.symbols());
   std::vector<int64_t> symbols = typicalSymbols(entry);
+  std::vector<bool> given(symbols.size());
   for (const std::string &dimension : dimensions) {
     auto [name, digits] = splitAssignment(dimension, names, "--dim NAME=N");
     int64_t value = 0;
@@ -40,19 +42,11 @@ std::vector<int64_t> chooseSymbols(const engine::EntryPoint &entry,
              known.empty() ? "none" : known);
     }
     symbols[found - names.begin()] = value;
+    given[found - names.begin()] = true;
   }
+  if (isStep(entry))
+    completeStepSymbols(entry, symbols, given);
   return symbols;
-}
-
-runtime::DeviceRequest requestDevice(const SessionArguments &arguments) {
-  using Kind = runtime::DeviceRequest::Kind;
-  auto request = runtime::DeviceRequest::parse(arguments.device);
-  if (!arguments.check)
-    return request;
-  if (request.kind == Kind::Cuda)
-    reject<UsageError>("--check needs the simulator, but --device is {}", arguments.device);
-  setenv("RIDGELINE_SIM_CHECK", "1", /*overwrite=*/1);
-  return {.kind = Kind::Simulator};
 }
 
 Tensors obtainInputs(const engine::EntryPoint &entry, const SessionArguments &arguments) {
@@ -66,9 +60,19 @@ Tensors obtainInputs(const engine::EntryPoint &entry, const SessionArguments &ar
   }
   if (!inputs.empty())
     return inputs;
-  if (arguments.variant)
-    return makeSeededInputs(entry, tunedSymbols(entry, *arguments.variant), arguments.seed);
-  inputs = makeSeededInputs(entry, chooseSymbols(entry, arguments.dimensions), arguments.seed);
+  if (arguments.variant) {
+    std::vector<int64_t> symbols = tunedSymbols(entry, *arguments.variant);
+    if (isStep(entry))
+      completeStepSymbols(entry, symbols, std::vector<bool>(symbols.size()));
+    return makeSeededInputs(entry, symbols, arguments.seed);
+  }
+  std::vector<int64_t> symbols = chooseSymbols(entry, arguments.dimensions);
+  inputs = makeSeededInputs(entry, symbols, arguments.seed);
+  if (isStep(entry)) {
+    remark(text("note: the inputs are a made-up step with {}, seed {}",
+                describeSymbols(entry, symbols), arguments.seed));
+    return inputs;
+  }
   for (const Tensor &input : inputs)
     remark(text("note: input '{}' is made up: {}, seed {}", input.name, input.describe(),
                 arguments.seed));
@@ -76,6 +80,27 @@ Tensors obtainInputs(const engine::EntryPoint &entry, const SessionArguments &ar
 }
 
 } // namespace
+
+runtime::DeviceRequest requestDevice(const SessionArguments &arguments) {
+  using Kind = runtime::DeviceRequest::Kind;
+  auto request = runtime::DeviceRequest::parse(arguments.device);
+  if (!arguments.check)
+    return request;
+  if (request.kind == Kind::Cuda)
+    reject<UsageError>("--check needs the simulator, but --device is {}", arguments.device);
+  setenv("RIDGELINE_SIM_CHECK", "1", /*overwrite=*/1);
+  return {.kind = Kind::Simulator};
+}
+
+std::string nameOf(const runtime::DeviceDescription &device) {
+  return device.simulated ? "sim" : text("cuda:{}", device.ordinal);
+}
+
+void remarkOnFallback(const runtime::Placement &placement) {
+  static bool hasRemarked = false;
+  if (!placement.fallbackReason.empty() && !std::exchange(hasRemarked, true))
+    remark(text("note: running on the simulator, because {}", placement.fallbackReason));
+}
 
 Session::Session(const SessionArguments &arguments)
     : file(std::make_shared<engine::EngineFile>(arguments.engine)),
@@ -107,9 +132,7 @@ void Session::unload() {
 }
 
 Tensors Session::run() {
-  static bool hasRemarked = false;
-  if (!placement.fallbackReason.empty() && !std::exchange(hasRemarked, true))
-    remark(text("note: running on the simulator, because {}", placement.fallbackReason));
+  remarkOnFallback(placement);
   Progress progress("loading the engine");
   if (!runner) {
     context.emplace(std::make_shared<const runtime::LoadedEngine>(file, placement));

@@ -10,6 +10,15 @@
 
 namespace ridgeline::cli {
 
+/// With `check`, that is the simulator, and its checks are turned on.
+runtime::DeviceRequest requestDevice(const SessionArguments &arguments);
+
+/// As the runtime's public interface takes it.
+std::string nameOf(const runtime::DeviceDescription &device);
+
+/// Says, once, why the simulator stands in for a GPU, if it does.
+void remarkOnFallback(const runtime::Placement &placement);
+
 class Session {
 public:
   /// Opens the engine, chooses the device, and reads or makes the inputs. Nothing is loaded onto

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cmath>
 
 namespace ridgeline::cli {
@@ -48,12 +47,12 @@ private:
   std::vector<Owned<CUevent, &Driver::cuEventDestroy>> events;
 };
 
+} // namespace
+
 double microsecondsSince(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
       .count();
 }
-
-} // namespace
 
 double RunTimes::percentile(double share) const {
   return sorted[std::lround(share * double(sorted.size() - 1))];

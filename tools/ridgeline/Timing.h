@@ -4,6 +4,8 @@
 
 #include "Core/HostRunner.h"
 
+#include <chrono>
+
 namespace ridgeline::cli {
 
 /// In microseconds per run.
@@ -32,6 +34,9 @@ inline constexpr Effort measuringEffort = {
     .seconds = 1, .minRuns = 10, .maxRuns = 20000, .launchCopies = 20};
 inline constexpr Effort rehearsalEffort = {
     .seconds = 0, .minRuns = 1, .maxRuns = 1, .launchCopies = 2};
+
+/// By the host's clock.
+double microsecondsSince(std::chrono::steady_clock::time_point start);
 
 /// Refuses the simulator, in the name of the subcommand `command`.
 void requireGpu(const runtime::Placement &placement, const char *command);

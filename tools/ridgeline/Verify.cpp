@@ -2,9 +2,11 @@
 // traces a difference to its launch.
 #include "CompilerBridge.h"
 #include "Console.h"
+#include "Generation/GenerationSession.h"
 #include "GivenTensors.h"
 #include "Json.h"
 #include "Session.h"
+#include "Tensors/SeededStep.h"
 #include "Tensors/TensorFiles.h"
 #include "Trace/Elements.h"
 
@@ -58,14 +60,22 @@ void writeVerdict(JsonObject &json, const Verdict &verdict) {
   json.boolean("passed", verdict.passed);
 }
 
-} // namespace
+/// One step of given inputs can only be held to given outputs, since a model has no cache of pages.
+bool shouldGenerate(const VerifyArguments &arguments) {
+  if (!isGenerationEngine(arguments.engine))
+    rejectWorkload(arguments, "are for generation engines, and this is an ordinary one");
+  else if (arguments.expected)
+    rejectWorkload(arguments, "do not go with --expected, which checks one step");
+  else if (arguments.describesInputs())
+    reject<UsageError>("for a generation engine, --dim and inputs need --expected. Without them, "
+                       "--batch, --prompt-tokens and --new-tokens say what to compare");
+  else
+    return true;
+  return false;
+}
 
-int verifyCommand(const VerifyArguments &arguments) {
-  if (arguments.tolerance && !(std::isfinite(*arguments.tolerance) && *arguments.tolerance >= 0))
-    reject<UsageError>("--tolerance must be a finite number, and not negative");
-  Session session(arguments);
-  std::string_view precision = engine::view(session.file->plan().precision());
-  double tolerance = arguments.tolerance ? *arguments.tolerance : defaultTolerance(precision);
+/// The engine's outputs, and what they should be.
+std::pair<Tensors, Tensors> runBesideReference(const VerifyArguments &arguments, Session &session) {
   Tensors references;
   if (arguments.expected)
     references = adaptTypes(readTensors(*arguments.expected, "output", session.outputNames()),
@@ -77,6 +87,32 @@ int verifyCommand(const VerifyArguments &arguments) {
         evaluateOnCpu(recordedOptions(arguments.model, *session.placement.target), session.inputs);
     restoreCarriedTypes(references, outputs);
   }
+  return {std::move(outputs), std::move(references)};
+}
+
+} // namespace
+
+int verifyCommand(const VerifyArguments &arguments) {
+  if (arguments.tolerance && !(std::isfinite(*arguments.tolerance) && *arguments.tolerance >= 0))
+    reject<UsageError>("--tolerance must be a finite number, and not negative");
+  bool generates = shouldGenerate(arguments);
+  // A generation engine is traced on a made-up step of its first variant, which decodes.
+  SessionArguments sessionArguments = arguments;
+  if (generates)
+    sessionArguments.variant = 0;
+  Session session(sessionArguments);
+  std::string_view precision = engine::view(session.file->plan().precision());
+  double tolerance = arguments.tolerance ? *arguments.tolerance : defaultTolerance(precision);
+  Tensors outputs, references;
+  if (generates) {
+    GeneratedLogits logits = generateBesideModel(arguments);
+    outputs = std::move(logits.ofEngine);
+    references = std::move(logits.ofModel);
+    if (logits.hasFp8Cache && !arguments.tolerance)
+      tolerance = std::max(tolerance, defaultTolerance("fp8"));
+  } else {
+    std::tie(outputs, references) = runBesideReference(arguments, session);
+  }
 
   std::string source = arguments.expected.value_or(arguments.model);
   std::vector<Verdict> verdicts = judge(outputs, references, source, tolerance);
@@ -85,8 +121,12 @@ int verifyCommand(const VerifyArguments &arguments) {
   // The error of quantization is large enough to hide a wrong kernel.
   if (arguments.launches || isQuantizedPrecision(precision) || !outputsPassed ||
       !std::ranges::all_of(outputs, isFinite)) {
+    if (generates)
+      outputs = session.run();
     session.unload();
-    trace = traceLaunches({arguments, session, outputs, outputsPassed, tolerance});
+    // The passes are searched by evaluating the model on the inputs, which a step's are not.
+    trace = traceLaunches(
+        {arguments, session, outputs, outputsPassed || isStep(session.entry()), tolerance});
   }
   bool isUnchecked = arguments.launches && !trace->problem.empty();
   bool passed = outputsPassed && !isUnchecked && !(trace && trace->showsDefect());

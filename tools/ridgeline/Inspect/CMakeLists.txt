@@ -9,7 +9,7 @@ ridgeline_embed(PageFiles.inc ${page})
 ridgeline_add_library(RidgelineInspect
   SOURCES Choices.cpp Description.cpp Html.cpp Lifetimes.cpp Measurements.cpp Steps.cpp Subject.cpp
           Text.cpp View.cpp
-  LINK RidgelineCompiler RidgelineOutput RidgelineTarget ridgeline_runtime_static
+  LINK RidgelineCompiler RidgelineOutput RidgelineTarget ridgeline_generation_static
        ridgeline_cuda_headers)
 add_dependencies(RidgelineInspect generate_PageFiles_inc)
 target_include_directories(RidgelineInspect PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

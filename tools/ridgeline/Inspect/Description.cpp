@@ -31,6 +31,8 @@ void writeTensors(JsonObject &json, const char *key, const engine::EntryPoint &e
     item.strings("symbolic_shape", expressions);
     if (tensor.minValue())
       item.integer("min_value", *tensor.minValue());
+    if (tensor.updated())
+      item.boolean("updated", true);
     if (tensor.maxValue())
       item.integer("max_value", *tensor.maxValue());
   });
@@ -109,9 +111,21 @@ void writeLaunch(JsonObject &json, const View &view, size_t index) {
   writeOperands(json, "writes", view, launch.writes());
 }
 
+void writeLimits(JsonObject &json, const rl_generation_limits &limits) {
+  json.integer("max_sequences", limits.max_sequences);
+  json.integer("max_context", limits.max_context);
+  json.integer("max_step_tokens", limits.max_step_tokens);
+  json.integer("vocabulary_size", limits.vocabulary_size);
+  json.integer("page_tokens", limits.page_tokens);
+  json.integer("max_pages", limits.max_pages);
+  json.string("cache_type", rl_type_name(limits.cache_type));
+  json.integer("cache_bytes_per_token", limits.cache_bytes_per_token);
+}
+
 } // namespace
 
-void writeEngine(JsonObject &json, const engine::EngineFile &file) {
+void writeEngine(JsonObject &json, const Subject &subject) {
+  const engine::EngineFile &file = subject.file;
   const engine::Plan &plan = file.plan();
   json.integer("format_version", file.version());
   json.string("producer", engine::view(plan.producer()));
@@ -124,6 +138,8 @@ void writeEngine(JsonObject &json, const engine::EngineFile &file) {
   });
   json.string("precision", engine::view(plan.precision()));
   json.integer("weight_bytes", file.weightBytes());
+  if (subject.generation)
+    json.object("generation", [&](JsonObject &item) { writeLimits(item, *subject.generation); });
 }
 
 void writeTarget(JsonObject &json, const engine::Target &target) {
@@ -187,7 +203,7 @@ std::string inspectAsJson(const std::string &enginePath, const InspectOptions &o
   for (const engine::Target *target : targets)
     typicalTimes.push_back(predictedRun(entryOf(*target), typicalVariant(entryOf(*target))));
   return JsonObject::render([&](JsonObject &json) {
-    writeEngine(json, subject.file);
+    writeEngine(json, subject);
     json.objects("targets", targets.size(), [&](size_t index, JsonObject &item) {
       writeTarget(item, *targets[index]);
       item.number("predicted_us", typicalTimes[index]);

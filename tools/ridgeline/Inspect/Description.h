@@ -6,7 +6,7 @@
 
 namespace ridgeline::cli {
 
-void writeEngine(JsonObject &json, const engine::EngineFile &file);
+void writeEngine(JsonObject &json, const Subject &subject);
 void writeTarget(JsonObject &json, const engine::Target &target);
 void writeView(JsonObject &json, const View &view);
 

@@ -146,7 +146,7 @@ std::string describeForPage(const std::string &enginePath, const InspectOptions 
     });
   };
   auto writeAll = [&](JsonObject &json) {
-    writeEngine(json, subject.file);
+    writeEngine(json, subject);
     json.string("file", llvm::sys::path::filename(enginePath));
     json.string("shown_gpu", engine::view(chosen.target.gpu()));
     json.objects("targets", targets.size(), writeViews);

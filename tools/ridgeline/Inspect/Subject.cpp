@@ -4,8 +4,10 @@
 #include "Failure.h"
 #include "Inspect/Measurements.h"
 #include "Tensors/SeededInputs.h"
+#include "Tensors/SeededStep.h"
 
 #include "ridgeline/Target/Gpu.h"
+#include "ridgeline/generation.hpp"
 
 namespace ridgeline::cli {
 
@@ -34,6 +36,8 @@ size_t typicalVariant(const engine::EntryPoint &entry) {
 Subject::Subject(const std::string &path, const InspectOptions &options) : file(path) {
   // Nobody should learn from `inspect` that a damaged engine looks fine.
   file.readWeights([](uint64_t, engine::Bytes) {});
+  if (isStep(entryOf(*file.plan().targets()->Get(0))))
+    generation = generationLimits(Engine(path, "none"));
   if (options.gpu)
     chosenTarget = &findTarget(file.plan(), *options.gpu);
   for (const std::string &profilePath : options.profiles) {

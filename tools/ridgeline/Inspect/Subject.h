@@ -5,6 +5,8 @@
 #include "Inspect/Inspect.h"
 #include "Inspect/View.h"
 
+#include <ridgeline/generation.h>
+
 namespace ridgeline::cli {
 
 class Subject {
@@ -17,6 +19,8 @@ public:
   View chosenView() const { return view(*chosenTarget, chosenVariant); }
 
   const engine::EngineFile file;
+  /// Only a generation engine has these. They are the same for all its targets.
+  std::optional<rl_generation_limits> generation;
 
 private:
   const View *findProfile(const engine::Target &target, size_t variant) const;

@@ -16,7 +16,20 @@ std::string describeMeasured(const Measurements &measured) {
              : text("launches alone, by `tune` on {}", measured.device);
 }
 
-void printOverview(const engine::EngineFile &file, const View &view) {
+void addLimits(Table &table, const rl_generation_limits &limits) {
+  table.add(
+      {"generation", text("up to {} of {} tokens, {} a step, from a vocabulary of {}",
+                          formatCount(limits.max_sequences, "sequence"), limits.max_context,
+                          formatCount(limits.max_step_tokens, "token"), limits.vocabulary_size)});
+  table.add({"cache",
+             text("{} per token in {}, so up to {} in pages of {} tokens",
+                  formatBytes(limits.cache_bytes_per_token), rl_type_name(limits.cache_type),
+                  formatBytes(limits.cache_bytes_per_token * limits.page_tokens * limits.max_pages),
+                  limits.page_tokens)});
+}
+
+void printOverview(const Subject &subject, const View &view) {
+  const engine::EngineFile &file = subject.file;
   const engine::Plan &plan = file.plan();
   Table table("<<");
   std::string nodes = formatCount(plan.modelNodes(), "ONNX node");
@@ -31,6 +44,8 @@ void printOverview(const engine::EngineFile &file, const View &view) {
   table.add(
       {"memory", text("{} of weights, {} of arena per context", formatBytes(file.weightBytes()),
                       formatBytes(view.entry.arenaBytes()))});
+  if (subject.generation)
+    addLimits(table, *subject.generation);
   table.add({"predicted", text("{} at the typical dimensions (not measured)",
                                formatMicroseconds(view.entry.predictedUs()))});
   if (view.measured)
@@ -102,7 +117,7 @@ void printLaunches(const View &view) {
 
 void printDescription(const Subject &subject) {
   View view = subject.chosenView();
-  printOverview(subject.file, view);
+  printOverview(subject, view);
   printTargets(subject.file.plan(), view.target);
   printInterface(view.entry);
   printVariants(view.entry, view.variant);

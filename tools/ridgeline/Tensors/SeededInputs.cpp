@@ -2,6 +2,7 @@
 #include "Tensors/SeededInputs.h"
 
 #include "Failure.h"
+#include "Tensors/SeededStep.h"
 
 #include <algorithm>
 #include <cmath>
@@ -107,6 +108,8 @@ Tensors makeSeededInputs(const engine::EntryPoint &entry, std::span<const int64_
     tensor.data.resize(bytes);
     fill(tensor, *declared, generator);
   }
+  if (isStep(entry))
+    arrangeStep(entry, tensors);
   return tensors;
 }
 

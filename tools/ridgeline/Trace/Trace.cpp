@@ -93,9 +93,7 @@ private:
   }
 
   void stepThrough() {
-    const runtime::DeviceDescription &device = session.placement.device;
-    ExecutionContext context(Engine(request.arguments.engine,
-                                    device.simulated ? "sim" : text("cuda:{}", device.ordinal)));
+    ExecutionContext context(Engine(request.arguments.engine, nameOf(session.placement.device)));
     context.beginSteps(runtimeViews(session.inputs));
     while (std::optional<rl_step_info> step = context.step()) {
       progress.set(text("checking launch {} of {}", step->launch + 1, launches.size()));

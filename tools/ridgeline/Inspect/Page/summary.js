@@ -25,6 +25,16 @@ function measuredTile({ view, launches }) {
   return tile("Measured launches", measured(sumMeasured(launches)), remark);
 }
 
+/** @param {GenerationLimits} limits */
+function generationTiles(limits) {
+  const reach = `of ${limits.max_context} tokens; ${limits.max_step_tokens} tokens a step`;
+  const bytes = formatBytes(limits.cache_bytes_per_token);
+  return [
+    tile("Sequences", String(limits.max_sequences), reach),
+    tile("Cache", bytes, `for each token, in ${shortType(limits.cache_type)}`),
+  ];
+}
+
 /**
  * @param {Scene} scene
  * @returns {Child}
@@ -64,6 +74,7 @@ function summarySection(scene) {
     tile("Launches", String(launches.length), `of ${kernels}, from ${nodes}`),
     tile("Weights", formatBytes(report.weight_bytes), isShared ? "for all targets" : "in the file"),
     tile("Arena", formatBytes(target.arena_bytes), "for each context"),
+    report.generation && generationTiles(report.generation),
   );
   const provenance = html("p", { class: "callout" }, describeProvenance(scene));
   return html("section", { id: "summary", "aria-label": "Summary" }, tiles, provenance);

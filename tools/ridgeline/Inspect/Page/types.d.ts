@@ -12,6 +12,15 @@ interface EngineReport {
   file: string;
   shown_gpu: string;
   targets: Target[];
+  generation?: GenerationLimits;
+}
+
+interface GenerationLimits {
+  max_sequences: number;
+  max_context: number;
+  max_step_tokens: number;
+  cache_type: string;
+  cache_bytes_per_token: number;
 }
 
 interface Target {
