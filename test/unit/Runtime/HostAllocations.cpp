@@ -42,14 +42,15 @@ struct Library {
   uintptr_t size = 0;
 };
 
-/// Looks through the frames of the standard library for the nearest of the two libraries.
+/// Looks through the frames of the standard library for the nearest of our libraries.
 bool isCalledByRuntime() {
   static const Library runtime("libridgeline_runtime.so");
+  static const Library generation("libridgeline_generation.so");
   static const Library simulator("libridgeline_sim.so");
   void *frames[12];
   for (void *frame : std::span(frames, backtrace(frames, std::size(frames))))
-    if (runtime.holds(frame) || simulator.holds(frame))
-      return runtime.holds(frame);
+    if (runtime.holds(frame) || generation.holds(frame) || simulator.holds(frame))
+      return !simulator.holds(frame);
   return false;
 }
 

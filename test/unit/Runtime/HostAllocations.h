@@ -1,4 +1,4 @@
-// Watches the host memory that the runtime library allocates, by replacing `malloc`.
+// Watches the host memory that the runtime and its scheduler allocate, by replacing `malloc`.
 #pragma once
 
 #include <cstdint>
