@@ -6,7 +6,7 @@ ridgeline_add_library(RidgelinePipeline MLIR
 
 ridgeline_add_library(RidgelineCompiler MLIR
   SOURCES Compiler.cpp CustomOps.cpp Diagnostics.cpp Dump.cpp Estimates.cpp EvaluateModel.cpp
-          HostTensors.cpp LaunchReferences.cpp Quantization.cpp Reimport.cpp TargetBuild.cpp
-          Tuning.cpp TuningAttr.cpp
+          Generation.cpp HostTensors.cpp LaunchReferences.cpp Quantization.cpp Reimport.cpp
+          TargetBuild.cpp Tuning.cpp TuningAttr.cpp
   LINK RidgelineCuda RidgelineEngine RidgelineImport RidgelinePipeline RidgelineQuantize
        RidgelineReference)

@@ -3,6 +3,7 @@
 #include "ridgeline/Compiler/Compiler.h"
 
 #include "Estimates.h"
+#include "Generation.h"
 #include "TargetBuild.h"
 #include "TuningAttr.h"
 
@@ -44,6 +45,8 @@ static Error checkOptions(const CompileOptions &options, ArrayRef<const Gpu *> g
                   llvm::join(ArrayRef(precisionNames), ", "));
   if (options.variants < 1 || options.variants > maxVariants)
     return refuse("the number of variants must be from 1 to {}", maxVariants);
+  if (Error error = checkGenerationOptions(options))
+    return error;
   if (!options.nvrtc.empty())
     for (const Gpu *gpu : gpus)
       if (Error error = checkNvrtc(options.nvrtc, gpu->architecture.nvrtcName))
@@ -159,14 +162,15 @@ private:
 } // namespace
 
 static Expected<CompileSummary> run(CompileOptions options) {
-  if (options.quantization.isEnabled())
+  if (options.quantization.isEnabled() || options.generation.kvCache == "fp8")
     options.precision = options.precision.value_or("fp16");
   Expected<SmallVector<const Gpu *>> gpus = findGpus(options.gpu);
   if (!gpus)
     return gpus.takeError();
   if (Error error = checkOptions(options, *gpus))
     return error;
-  return Compilation(options, *gpus).run();
+  auto build = [&](const CompileOptions &chosen) { return Compilation(chosen, *gpus).run(); };
+  return options.generation.isEnabled() ? compileOrFallBack(options, build) : build(options);
 }
 
 CompileResult<CompileSummary> ridgeline::compile(const CompileOptions &options) {

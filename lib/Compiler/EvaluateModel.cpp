@@ -38,7 +38,10 @@ static Expected<std::vector<HostTensor>> run(const CompileOptions &options,
     return error;
   func::FuncOp function = *model->module->getOps<func::FuncOp>().begin();
 
-  Expected<std::vector<reference::Tensor>> arguments = borrowArguments(function, inputs);
+  std::vector<HostTensorView> named(inputs.begin(), inputs.end());
+  if (options.generation.isEnabled() && !named.empty())
+    named.front().name = model->inputs.front().name;
+  Expected<std::vector<reference::Tensor>> arguments = borrowArguments(function, named);
   if (!arguments)
     return arguments.takeError();
   Expected<std::vector<reference::Tensor>> results = reference::evaluate(function, *arguments);

@@ -4,6 +4,7 @@
 
 #include "ridgeline/Dialect/Plan/Plan.h"
 #include "ridgeline/Transforms/Fusion/Passes.h"
+#include "ridgeline/Transforms/Generation/Passes.h"
 #include "ridgeline/Transforms/Layout/Passes.h"
 #include "ridgeline/Transforms/Memory/Passes.h"
 #include "ridgeline/Transforms/Precision/Passes.h"
@@ -36,6 +37,8 @@ ArrayRef<Stage> getStages() {
        [](OpPassManager &passes, const StageOptions &options) {
          addPrecisionPasses(passes, options.gpu, options.precision);
        }},
+      {"generation", "paging the cache", registerGenerationPasses,
+       [](OpPassManager &passes, const StageOptions &) { passes.addPass(createBuildStepPass()); }},
       {"layout", "choosing layouts", registerLayoutPasses,
        [](OpPassManager &passes, const StageOptions &options) {
          addLayoutPasses(passes, options.gpu);

@@ -2,6 +2,7 @@
 
 #include "Reimport.h"
 
+#include "Generation.h"
 #include "HostTensors.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -22,6 +23,8 @@ ridgeline::importAsCompiled(const CompileOptions &options, mlir::MLIRContext &co
                           .customOps = options.customOps,
                           .preferReferences = shapes.has_value()};
   (shapes ? import.bounds : import.dims) = options.dimensions;
+  if (options.generation.isEnabled())
+    import.decoder = {getLimits(options.generation), /*wholeSequences=*/shapes.has_value()};
   return importModel(options.modelPath, import, context);
 }
 

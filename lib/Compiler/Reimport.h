@@ -9,7 +9,8 @@ namespace ridgeline {
 
 /// Gives the graph that the engine is made from. `shapes`, in the form of `--shape`, take the place
 /// of the engine's ranges; the constants and the bounds on sizes that depend on data still hold.
-/// Such a graph is for the CPU, and so has the references of custom ops where there are any.
+/// Such a graph is for the CPU, and so has the references of custom ops where there are any. Of
+/// a decoder, it takes the ids of whole sequences.
 llvm::Expected<ImportedModel> importAsCompiled(const CompileOptions &options,
                                                mlir::MLIRContext &context,
                                                std::optional<std::vector<std::string>> shapes = {});

@@ -4,6 +4,7 @@
 
 #include "CustomOps.h"
 #include "Estimates.h"
+#include "Generation.h"
 #include "Reimport.h"
 #include "TuningAttr.h"
 #include "ridgeline/Codegen/Cuda.h"
@@ -43,6 +44,8 @@ Error TargetBuild::plan() {
   if (Error error = transform(diagnostics))
     return error;
   llvm::append_range(variants, module->getOps<plan::EntryOp>());
+  if (options.generation.isEnabled())
+    summary.generation = summarizeGeneration(options.generation, variants.front());
   llvm::append_range(remarks, diagnostics.getRemarks());
   return Error::success();
 }
@@ -57,6 +60,13 @@ EngineTarget TargetBuild::getEngineTarget() const {
   EngineTarget target = {gpu, variants, sources, binaries};
   if (options.precision)
     target.options.emplace_back("precision", *options.precision);
+  if (summary.generation) {
+    const GenerationLimits &limits = summary.generation->limits;
+    target.options.emplace_back("max-sequences", std::to_string(limits.sequences));
+    target.options.emplace_back("max-context", std::to_string(limits.context));
+    target.options.emplace_back("max-step-tokens", std::to_string(limits.stepTokens));
+    target.options.emplace_back("kv-cache", limits.fp8Cache ? "fp8" : "auto");
+  }
   for (const std::string &dimension : options.dimensions)
     target.options.emplace_back("dim", dimension);
   for (const std::string &shape : options.shapes)
@@ -113,7 +123,9 @@ Error TargetBuild::dumpModule(StringRef stage, ModuleOp graph) {
 Error TargetBuild::import() {
   return runStep("import", "reading the model", [&]() -> Error {
     if (Error error = importAsCompiled(options, context).moveInto(model))
-      return error;
+      return options.generation.isEnabled()
+                 ? explainDecoderImport(std::move(error), options, context)
+                 : std::move(error);
     whole.modelNodes = model.nodeCount;
     if (Error error = protectWeightFiles())
       return error;
@@ -154,7 +166,7 @@ Error TargetBuild::transform(const DiagnosticCollector &diagnostics) {
   for (const Stage &stage : getStages()) {
     if (stage.name == "precision" && !options.precision)
       baseline = module->clone();
-    if (stage.name == "fusion")
+    if (stage.name == (options.generation.isEnabled() ? "generation" : "fusion"))
       summary.precision = namePrecision();
     if (Error error =
             runStep(stage.name, stage.activity, [&] { return runStage(stage, diagnostics); }))
@@ -179,8 +191,11 @@ Error TargetBuild::runStage(const Stage &stage, const DiagnosticCollector &diagn
   passes.enableVerifier(dump.isEnabled());
   if (dump.isEnabled())
     passes.enableCrashReproducerGeneration(dump.getPath("reproducer.mlir"));
-  if (succeeded(passes.run(*module)) && succeeded(verify(*module)))
+  bool hasRun = succeeded(passes.run(*module));
+  if (hasRun && succeeded(verify(*module)))
     return dumpModule(stage.name, *module);
+  if (!hasRun && stage.name == "generation")
+    return llvm::make_error<MisfitError>(llvm::join(diagnostics.getErrors(), "; "));
   return createStringError(stage.activity +
                            " failed: " + llvm::join(diagnostics.getErrors(), "\n"));
 }

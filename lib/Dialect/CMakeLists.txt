@@ -1,7 +1,8 @@
 ridgeline_add_library(RidgelineGraph MLIR
   SOURCES Graph/Attributes.cpp Graph/Builder.cpp Graph/ConstantTable.cpp Graph/Control.cpp
-          Graph/Custom.cpp Graph/Dialect.cpp Graph/Generation.cpp Graph/IndexMaps.cpp
-          Graph/Ordering.cpp Graph/Quantization.cpp Graph/Variants.cpp Graph/Verifiers.cpp
+          Graph/Custom.cpp Graph/Dialect.cpp Graph/ElementExpr.cpp Graph/Generation.cpp
+          Graph/IndexMaps.cpp Graph/Ordering.cpp
+          Graph/Quantization.cpp Graph/Variants.cpp Graph/Verifiers.cpp
   LINK RidgelineSupport MLIRIR MLIRBytecodeOpInterface MLIRFuncDialect MLIRInferTypeOpInterface
        MLIRSideEffectInterfaces)
 

@@ -9,7 +9,7 @@ target_link_libraries(RidgelineOnnxReader PRIVATE ONNX::onnx ONNX::onnx_proto pr
 ridgeline_add_library(RidgelineImport MLIR
   SOURCES Checks.cpp Control.cpp Dimensions.cpp Emission.cpp Emitter.cpp Evaluator.cpp Import.cpp
           Layers.cpp Measure.cpp Node.cpp Numbers.cpp Scaling.cpp Scope.cpp
-          Carried.cpp Constants.cpp FloatBits.cpp Frames.cpp
+          Carried.cpp Constants.cpp Decoder.cpp DecoderRoles.cpp FloatBits.cpp Frames.cpp
           Custom/Definition.cpp Custom/Formula.cpp Custom/Rule.cpp Custom/Source.cpp
           Writer/SaveQuantized.cpp
           Rules/Casts.cpp

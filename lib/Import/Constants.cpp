@@ -40,7 +40,8 @@ std::vector<TensorData> importer::fixInputs(std::vector<PortData> &inputs,
                          constant.name, maxConstantBytes >> 20);
     auto input = std::ranges::find(inputs, StringRef(constant.name), &PortData::name);
     if (input == inputs.end())
-      fail<UsageFailure>("--constant {}: it is given twice", constant.name);
+      fail<UsageFailure>("--constant {}: it is given twice, or the model has no such input",
+                         constant.name);
     values.push_back(makeValue(*input, constant));
     shapes.erase(shapes.begin() + (input - inputs.begin()));
     inputs.erase(input);

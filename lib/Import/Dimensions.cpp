@@ -41,7 +41,9 @@ public:
   void applyShape(StringRef text, std::string origin);
   /// With `onlyAsBound`, a flag that is no bound is passed over.
   void applyDim(StringRef text, bool onlyAsBound);
+  void applyAll(const ImportOptions &options);
   std::vector<Exprs> finish();
+  std::vector<std::string> suggest(const GenerationLimits &limits) const;
 
 private:
   template <typename... Arguments>
@@ -313,17 +315,65 @@ std::vector<Exprs> Resolver::finish() {
   return shapes;
 }
 
+void Resolver::applyAll(const ImportOptions &options) {
+  for (const HostTensor &constant : options.constants)
+    applyShape(fmt::format("{}={}", constant.name, fmt::join(constant.shape, "x")),
+               "--constant " + constant.name);
+  for (const std::string &text : options.shapes)
+    applyShape(text, "--shape " + text);
+  for (const std::string &text : options.dims)
+    applyDim(text, /*onlyAsBound=*/false);
+  for (const std::string &text : options.bounds)
+    applyDim(text, /*onlyAsBound=*/true);
+}
+
+std::vector<std::string> Resolver::suggest(const GenerationLimits &limits) const {
+  auto hasRank = [](const PortData &input, size_t rank) {
+    return input.shape && input.shape->size() == rank;
+  };
+  auto isTokens = [&](const PortData &input) {
+    std::optional<ElementType> type = findElementType(input.type);
+    return hasRank(input, 2) && type && !isFloat(*type);
+  };
+  auto getOpenName = [&](auto input, size_t axis) {
+    return input == inputs.end() || (*input->shape)[axis].extent ? "" : getName(*input, axis);
+  };
+  auto ids = llvm::find_if(inputs, isTokens);
+  std::string tokens = getOpenName(ids, 1);
+  std::string past =
+      getOpenName(llvm::find_if(inputs, [&](auto &input) { return hasRank(input, 4); }), 2);
+
+  std::vector<std::string> flags;
+  for (const auto &[name, dimension] : dimensions) {
+    const PortData &input = *std::ranges::find(inputs, dimension.input, &PortData::name);
+    if (!dimension.flag.empty() || (dimension.axis > 0 && ids == inputs.end()))
+      continue;
+    if (dimension.axis == 0)
+      flags.push_back(fmt::format("{}=1:1:{}", name, limits.sequences));
+    else if (name == past)
+      flags.push_back(
+          fmt::format("{}=0:{}:{}", name, (limits.context - 1) / 2, limits.context - 1));
+    else if (!past.empty() && name != tokens && isTokens(input))
+      flags.push_back(fmt::format("{}={}+{}", name, past, tokens.empty() ? "1" : tokens));
+    else if (dimension.axis == 1 && !hasRank(input, 4))
+      flags.push_back(
+          fmt::format("{}=1:{}:{}", name, past.empty() ? limits.context : 1, limits.context));
+  }
+  return flags;
+}
+
 std::vector<Exprs> importer::resolveInputShapes(ArrayRef<PortData> inputs,
                                                 const ImportOptions &options, Bounds &bounds) {
   Resolver resolver(inputs, bounds);
-  for (const HostTensor &constant : options.constants)
-    resolver.applyShape(fmt::format("{}={}", constant.name, fmt::join(constant.shape, "x")),
-                        "--constant " + constant.name);
-  for (const std::string &flag : options.shapes)
-    resolver.applyShape(flag, "--shape " + flag);
-  for (const std::string &flag : options.dims)
-    resolver.applyDim(flag, /*onlyAsBound=*/false);
-  for (const std::string &flag : options.bounds)
-    resolver.applyDim(flag, /*onlyAsBound=*/true);
+  resolver.applyAll(options);
   return resolver.finish();
+}
+
+std::vector<std::string> importer::suggestMissingDimensions(ArrayRef<PortData> inputs,
+                                                            const ImportOptions &options,
+                                                            const GenerationLimits &limits) {
+  Bounds bounds;
+  Resolver resolver(inputs, bounds);
+  resolver.applyAll(options);
+  return resolver.suggest(limits);
 }

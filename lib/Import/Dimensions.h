@@ -9,6 +9,7 @@
 #include <map>
 
 namespace ridgeline {
+struct GenerationLimits;
 struct ImportOptions;
 } // namespace ridgeline
 
@@ -33,6 +34,11 @@ public:
 /// A shape per input. Each symbol in them is, on its own, a dimension of at least one input.
 std::vector<Exprs> resolveInputShapes(ArrayRef<PortData> inputs, const ImportOptions &options,
                                       Bounds &bounds);
+
+/// As `suggestDimensions`.
+std::vector<std::string> suggestMissingDimensions(ArrayRef<PortData> inputs,
+                                                  const ImportOptions &options,
+                                                  const GenerationLimits &limits);
 
 std::string quoteForShell(StringRef word);
 

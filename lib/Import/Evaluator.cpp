@@ -6,6 +6,7 @@
 #include "Failure.h"
 #include "ridgeline/Dialect/Graph/Control.h"
 #include "ridgeline/Dialect/Graph/Custom.h"
+#include "ridgeline/Dialect/Graph/ElementExpr.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -144,6 +145,22 @@ struct KnownOp {
 };
 } // namespace
 
+/// For a short result of tensors that are too long to list, such as the sum of a mask of ones.
+static std::optional<Numbers> evaluateByPosition(Value result) {
+  int64_t count = ShapedType::getNumElements(getExtents(result));
+  if (count == 0 || count > int64_t(maxRank))
+    return std::nullopt;
+  Numbers numbers;
+  for (int64_t index = 0; index < count; ++index) {
+    Coordinates at = unflatten(index, getExtents(result));
+    std::optional<Expr> element = findElement(result, Exprs(at.begin(), at.end()));
+    if (!element)
+      return std::nullopt;
+    numbers.push_back({*element});
+  }
+  return numbers;
+}
+
 std::optional<Numbers> Evaluator::evaluate(Operation *op) const {
   if (op->getNumResults() != 1 || isControl(op) || isCustom(op))
     return std::nullopt;
@@ -157,7 +174,7 @@ std::optional<Numbers> Evaluator::evaluate(Operation *op) const {
   for (Value operand : op->getOperands()) {
     auto found = known.find(operand);
     if (found == known.end())
-      return std::nullopt;
+      return evaluateByPosition(op->getResult(0));
     knownOp.operands.push_back(&found->second);
   }
   Numbers numbers;

@@ -5,6 +5,7 @@
 #include "Carried.h"
 #include "Constants.h"
 #include "Custom/Definition.h"
+#include "Decoder.h"
 #include "Dimensions.h"
 #include "Frames.h"
 #include "Layers.h"
@@ -200,20 +201,31 @@ static ImportedModel buildModule(Model &model, const ImportOptions &options,
   module->push_back(function);
   mlir::Block &block = *function.addEntryBlock();
 
+  if (options.decoder)
+    takeBranchWithCache(model.graph);
   Bounds bounds;
   Emission emission(block, context, bounds);
   // Operators that are missing are reported before flags that are.
   Scope scope(model.graph, model.opset, emission, /*parent=*/nullptr, &customOps);
   checkPorts(model.graph);
   llvm::StringMap<FrameFormat> formats = declareFrames(model.graph.inputs, options);
-  std::vector<Exprs> shapes = resolveInputShapes(model.graph.inputs, options, bounds);
+  std::vector<Exprs> shapes = options.decoder
+                                  ? std::vector<Exprs>(model.graph.inputs.size())
+                                  : resolveInputShapes(model.graph.inputs, options, bounds);
   for (const TensorData &constant : fixInputs(model.graph.inputs, shapes, options.constants)) {
     Emitter emitter(emission, mlir::NameLoc::get(emission.builder.getStringAttr(constant.name)));
     scope.define(constant.name, emitter.constant(constant));
   }
+  std::optional<Decoder> decoder;
+  if (options.decoder)
+    shapes = decoder.emplace(model.graph, *options.decoder).getShapes(options.shapes, bounds);
   addInputs(model.graph, shapes, formats, scope, block);
+  if (decoder)
+    decoder->defineInputs(block.getArgument(0), scope);
   SmallVector<Value> outputs = scope.importNodes();
   checkOutputs(model.graph.outputs, outputs, emission);
+  if (decoder)
+    decoder->finish(function, model.graph.outputs, outputs);
   SmallVector<Type> trueTypes = packPorts(model.graph, scope, outputs);
   bounds.checkAllWereTaken();
   auto terminator = emission.builder.create<mlir::func::ReturnOp>(nowhere, outputs);
@@ -283,5 +295,13 @@ llvm::Expected<std::vector<HostTensor>> ridgeline::listInputs(StringRef path) {
           inputs.back().shape.push_back(dimension.extent.value_or(-1));
     }
     return inputs;
+  });
+}
+
+llvm::Expected<std::vector<std::string>>
+ridgeline::suggestDimensions(StringRef path, const ImportOptions &options,
+                             const GenerationLimits &limits) {
+  return withModel(path, /*keptOps=*/{}, [&](const Model &model) {
+    return suggestMissingDimensions(model.graph.inputs, options, limits);
   });
 }

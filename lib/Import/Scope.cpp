@@ -142,6 +142,8 @@ SmallVector<Value> Scope::importNodes(mlir::NameLoc caller) {
   emission.countNodes(schedule.nodes.size() + 1);
   for (const NodeData *node : schedule.nodes) {
     try {
+      if (beforeNode)
+        beforeNode(*node);
       importNode(*node, locate(node->name));
     } catch (const Failure &failure) {
       std::string place = caller ? fmt::format("in the {} of its definition", node->op)

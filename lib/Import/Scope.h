@@ -36,6 +36,8 @@ public:
 
   const int64_t opset;
   Emission &emission;
+  /// If set, it sees each node just before that is imported.
+  std::function<void(const NodeData &)> beforeNode;
 
 private:
   const Definition *findCustom(const NodeData &node) const;

@@ -1,6 +1,6 @@
 # Each stage is a library named Ridgeline<Stage>.
 set(libraries "")
-foreach(stage Simplify Precision Layout Fusion Selection Tiling Memory)
+foreach(stage Simplify Precision Generation Layout Fusion Selection Tiling Memory)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${stage}/CMakeLists.txt)
     add_subdirectory(${stage})
     list(APPEND libraries Ridgeline${stage})

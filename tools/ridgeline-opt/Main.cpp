@@ -23,6 +23,10 @@ cl::list<std::string> dimensions("dim", cl::desc("A dimension of an ONNX model, 
 cl::list<std::string> shapes("shape", cl::desc("The shape of an ONNX input, as for compile"));
 cl::list<std::string> formats("input-format", cl::desc("The frames of an input, as for compile"));
 cl::list<std::string> customOps("custom-op", cl::desc("The file of a custom op, as for compile"));
+cl::opt<int64_t> maxContext("max-context", cl::desc("Import a decoder, as for compile"));
+cl::opt<int64_t> maxSequences("max-sequences", cl::desc("As for compile"), cl::init(1));
+cl::opt<int64_t> maxStepTokens("max-step-tokens", cl::desc("As for compile"), cl::init(512));
+cl::opt<std::string> kvCache("kv-cache", cl::desc("As for compile"));
 cl::opt<bool> listOperators("list-operators", cl::desc("Print the supported ONNX operators"));
 
 struct StageFlags : PassPipelineOptions<StageFlags> {
@@ -68,9 +72,11 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readInput(const std::string 
       sources.push_back({source, (*file)->getBuffer().str()});
     }
     MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-    llvm::Expected<ImportedModel> model = importModel(
-        path, {.dims = dimensions, .shapes = shapes, .formats = formats, .customOps = sources},
-        context);
+    ImportOptions options = {
+        .dims = dimensions, .shapes = shapes, .formats = formats, .customOps = sources};
+    if (maxContext > 1)
+      options.decoder = DecoderOptions{{maxSequences, maxContext, maxStepTokens, kvCache == "fp8"}};
+    llvm::Expected<ImportedModel> model = importModel(path, options, context);
     if (!model)
       return model.takeError();
     std::string text;

@@ -112,6 +112,14 @@ void addModelOptions(CLI::App &command, ModelArguments &arguments, const char *o
               "Fix an input at the tensor in this .npy, .npz or .pb file");
   addRepeated(command, "--custom-op", arguments.customOps, "FILE",
               "A CUDA file that defines an operator, and declares its tensors and their shapes");
+  addOptional(command, "--max-sequences", arguments.maxSequences, "N",
+              "Make a decoder a generation engine, which runs up to N sequences in one step");
+  addOptional(command, "--max-context", arguments.maxContext, "T",
+              "The most tokens of one such sequence, its prompt included");
+  addOptional(command, "--max-step-tokens", arguments.maxStepTokens, "M",
+              "The most new tokens in one step; longer prompts take several (default: 512)");
+  addOptional(command, "--kv-cache", arguments.kvCache, "TYPE",
+              "fp8, or auto (default): the type that attention runs in");
   addOptional(command, "--variants", arguments.variants, "N",
               "At most this many variants for wide dimensions (default: 4)");
   addOptional(command, "--scales", arguments.scales, "FILE",

@@ -20,6 +20,10 @@ struct ModelArguments {
   /// Each is NAME=FILE.
   std::vector<std::string> constants;
   std::vector<std::string> customOps;
+  std::optional<int64_t> maxSequences;
+  std::optional<int64_t> maxContext;
+  std::optional<int64_t> maxStepTokens;
+  std::optional<std::string> kvCache;
   std::optional<unsigned> variants;
   std::optional<std::string> scales;
   bool allLayers = false;

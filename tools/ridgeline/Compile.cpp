@@ -166,8 +166,9 @@ void addQuantizationRows(Table &table, const TargetSummary &summary) {
 }
 
 std::string describePrediction(const TargetSummary &summary) {
-  std::string line = text("{} per run, by the roofline model (not measured)",
-                          formatMicroseconds(summary.predictedMicroseconds));
+  std::string line = text("{} {}, by the roofline model (not measured)",
+                          formatMicroseconds(summary.predictedMicroseconds),
+                          summary.generation ? "per token of one sequence" : "per run");
   // A gain within the model's own error is no reason to give up precision.
   if (double fp16 = summary.fp16PredictedMicroseconds.value_or(0);
       !summary.quantization && fp16 > 0 && summary.predictedMicroseconds >= 1.1 * fp16)
@@ -184,6 +185,15 @@ void printTarget(const TargetSummary &summary, uint64_t modelNodes, const std::s
     table.add({"  variants", text("{}, of which the input shapes choose one", summary.variants)});
   table.add({"  memory", text("{} of weights, {} of arena per context",
                               formatBytes(summary.weightBytes), formatBytes(summary.arenaBytes))});
+  if (summary.generation) {
+    auto [limits, bytes] = *summary.generation;
+    table.add({"  generates", text("{} of up to {} tokens, and {} in a step",
+                                   formatCount(limits.sequences, "sequence"), limits.context,
+                                   formatCount(limits.stepTokens, "token"))});
+    table.add({"  cache",
+               text("{} per token, so {} for all of them; it is sized at load", formatBytes(bytes),
+                    formatBytes(bytes * limits.sequences * limits.context))});
+  }
   table.add({"  compiled", text("{}{}, {} from the cache", time,
                                 formatCount(summary.kernels, "kernel"), summary.cachedKernels)});
   table.add({"  predicted", describePrediction(summary)});
@@ -213,6 +223,8 @@ CompileOptions prepareCompile(const ModelArguments &arguments) {
                             .enginePath = arguments.output,
                             .gpu = arguments.gpu ? *arguments.gpu : installedGpu(),
                             .precision = arguments.precision,
+                            .generation = {arguments.maxSequences, arguments.maxContext,
+                                           arguments.maxStepTokens, arguments.kvCache},
                             .dimensions = arguments.dimensions,
                             .shapes = arguments.shapes,
                             .inputFormats = arguments.inputFormats,

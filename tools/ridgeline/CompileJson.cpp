@@ -30,6 +30,14 @@ void describeTarget(JsonObject &json, const TargetSummary &summary) {
     json.number("fp16_predicted_us", summary.fp16PredictedMicroseconds);
   if (summary.fp16WeightBytes)
     json.integer("fp16_weight_bytes", *summary.fp16WeightBytes);
+  if (summary.generation)
+    json.object("generation", [&](JsonObject &inner) {
+      const GenerationLimits &limits = summary.generation->limits;
+      inner.integer("max_sequences", limits.sequences);
+      inner.integer("max_context", limits.context);
+      inner.integer("max_step_tokens", limits.stepTokens);
+      inner.integer("cache_bytes_per_token", summary.generation->cacheBytesPerToken);
+    });
   if (summary.quantization)
     json.object("quantization",
                 [&](JsonObject &inner) { describeQuantization(inner, *summary.quantization); });

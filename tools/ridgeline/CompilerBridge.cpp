@@ -67,6 +67,14 @@ CompileOptions recordedOptions(const std::string &model, const engine::Target &t
       options.scheduleRank = std::strtoul(option.value()->c_str(), nullptr, 10);
     else if (engine::view(option.key()) == "variants")
       options.variants = std::strtoul(option.value()->c_str(), nullptr, 10);
+    else if (engine::view(option.key()) == "max-sequences")
+      options.generation.maxSequences = std::strtol(option.value()->c_str(), nullptr, 10);
+    else if (engine::view(option.key()) == "max-context")
+      options.generation.maxContext = std::strtol(option.value()->c_str(), nullptr, 10);
+    else if (engine::view(option.key()) == "max-step-tokens")
+      options.generation.maxStepTokens = std::strtol(option.value()->c_str(), nullptr, 10);
+    else if (engine::view(option.key()) == "kv-cache")
+      options.generation.kvCache = option.value()->str();
     else if (engine::view(option.key()) == "tuning")
       options.tuning = option.value()->str();
     else if (engine::view(option.key()) == "scales")

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ridgeline/Quantize/Samples.h"
+#include "ridgeline/Support/GenerationLimits.h"
 #include "ridgeline/Support/HostTensor.h"
 #include "ridgeline/Support/SourceFile.h"
 
@@ -57,6 +58,17 @@ struct QuantizeOptions {
   std::string modelOutput;
 };
 
+/// Each field is a flag of docs/generation.md.
+struct GenerationOptions {
+  bool isEnabled() const { return maxSequences && maxContext; }
+
+  std::optional<int64_t> maxSequences;
+  std::optional<int64_t> maxContext;
+  std::optional<int64_t> maxStepTokens;
+  /// "auto" or "fp8".
+  std::optional<std::string> kvCache;
+};
+
 struct CompileOptions {
   std::string modelPath;
   /// A file that is already there survives a failure.
@@ -67,9 +79,10 @@ struct CompileOptions {
   /// each become a target of the engine.
   std::string gpu;
   /// "fp32", "tf32", "fp16" or "bf16". Without one, the model keeps its own types, unless it is to
-  /// be quantized: then it is "fp16".
+  /// be quantized or to have an FP8 cache: then it is "fp16".
   std::optional<std::string> precision;
   QuantizeOptions quantization;
+  GenerationOptions generation;
   /// Each as the command line's `--dim` takes it, such as "batch=1:4:8".
   std::vector<std::string> dimensions;
   /// Each as the command line's `--shape` takes it, such as "image=1x3x224x224".
@@ -120,6 +133,12 @@ struct QuantizeSummary {
   std::string scales;
 };
 
+struct GenerationSummary {
+  GenerationLimits limits;
+  /// For the keys and values of all layers.
+  uint64_t cacheBytesPerToken = 0;
+};
+
 struct TargetSummary {
   /// The product that the target is tuned for.
   std::string gpu;
@@ -140,6 +159,8 @@ struct TargetSummary {
   std::optional<double> fp16PredictedMicroseconds;
   std::optional<uint64_t> fp16WeightBytes;
   std::optional<QuantizeSummary> quantization;
+  /// None for an ordinary engine, also where the model could not be anything else.
+  std::optional<GenerationSummary> generation;
 };
 
 struct CompileSummary {
@@ -169,7 +190,8 @@ struct CompileSummary {
 /// Computes a model's outputs, in the model's order, with the reference evaluator. No pass touches
 /// the imported graph. Inputs are matched by name, and their shapes fix the open dimensions. Of the
 /// options, only the model, the constants, the custom ops and the bounds on sizes that depend on
-/// data count.
+/// data count. With those of a generation engine, the one input holds the `int64` ids of whole
+/// sequences, [batch, tokens], under any name, and the one output their logits.
 [[nodiscard]] CompileResult<std::vector<HostTensor>>
 evaluateModel(const CompileOptions &options, std::span<const HostTensorView> inputs);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ridgeline/Dialect/Graph/Layers.h"
+#include "ridgeline/Support/GenerationLimits.h"
 #include "ridgeline/Support/HostTensor.h"
 #include "ridgeline/Support/SourceFile.h"
 
@@ -17,6 +18,14 @@ namespace ridgeline {
 
 /// For all of `--constant` together. An engine records them, so that `verify` needs no files.
 inline constexpr size_t maxConstantBytes = 16 << 20;
+
+struct DecoderOptions {
+  GenerationLimits limits;
+  /// If false, the function is for one token, as Dialect/Graph/Decoder.h describes. If true, it is
+  /// for the CPU: it takes only the ids of whole sequences, and gives only their logits. The one
+  /// entry of `shapes` is then for the ids, whatever it calls them.
+  bool wholeSequences = false;
+};
 
 struct ImportOptions {
   /// The values of `--dim`: `NAME=N`, `NAME=MIN:TYPICAL:MAX[/DIVISOR]` or `total=past+seq`.
@@ -34,6 +43,8 @@ struct ImportOptions {
   /// For the CPU, which cannot run CUDA. A custom op then becomes the model's function of its name,
   /// or else the reference in its file, or else what Ridgeline's own rule makes of it.
   bool preferReferences = false;
+  /// Takes the model as a decoder, whose inputs the importer binds itself.
+  std::optional<DecoderOptions> decoder;
 };
 
 struct ImportedModel {
@@ -63,6 +74,12 @@ llvm::Expected<ImportedModel> importModel(llvm::StringRef path, const ImportOpti
 
 /// A model's inputs, as tensors with no data. An open dimension is -1; an unknown rank is 0.
 llvm::Expected<std::vector<HostTensor>> listInputs(llvm::StringRef path);
+
+/// Values of `--dim` for the dimensions that `options` leave open, if `limits` suggest any: for a
+/// batch, and in a model of token ids for the tokens, the past and their sum.
+llvm::Expected<std::vector<std::string>> suggestDimensions(llvm::StringRef path,
+                                                           const ImportOptions &options,
+                                                           const GenerationLimits &limits);
 
 /// A Markdown table of the operators that can be imported, with their opsets and limits.
 std::string describeOperators();

@@ -5,6 +5,7 @@
 
 #include "Measure.h"
 #include "Rules/Rules.h"
+#include "ridgeline/Dialect/Graph/ElementExpr.h"
 
 #include <cmath>
 
@@ -278,7 +279,10 @@ public:
                            isInterleaved);
     }
     Value keys = parts[1], values = parts[2];
-    if (node.hasInput(PastKeys)) {
+    if (node.hasInput(PastKeys) && onlyAppends(lastKeys, shape[2])) {
+      keys = node.concat({node.input(PastKeys), keys}, 2);
+      values = node.concat({node.input(PastValues), values}, 2);
+    } else if (node.hasInput(PastKeys)) {
       Value sources = findSources(starts, shape[2]);
       keys = updateCache(node.input(PastKeys), keys, sources);
       values = updateCache(node.input(PastValues), values, sources);
@@ -342,10 +346,17 @@ private:
     return node.select(node.compare(CompareKind::Eq, getTotal(), count), counted, given);
   }
 
+  /// Whether the cache is known to be full in every row, as it is under a mask of ones.
+  bool onlyAppends(Value lastKeys, const Expr &count) {
+    expectRank(node.input(PastKeys), 4, 4);
+    Expr total = getShape(node.input(PastKeys))[2] + count;
+    return graph::findUniformElement(lastKeys) == total - 1 &&
+           graph::findUniformElement(getTotal()) == total;
+  }
+
   /// For each place in the new cache, its place among the old cache, the new tokens and one zero.
   /// With a cache of 4, 2 past tokens and 1 new one, that is 0, 1, 4, 5.
   Value findSources(Value starts, const Expr &count) {
-    expectRank(node.input(PastKeys), 4, 4);
     Expr old = getShape(node.input(PastKeys))[2];
     Value total = getTotal();
     Expr length = max(old, node.getEvaluator().lookUp(total)

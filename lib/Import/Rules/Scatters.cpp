@@ -5,6 +5,8 @@
 // races, and updates of one slot take effect in their order.
 
 #include "Rules/Orders.h"
+#include "ridgeline/Dialect/Graph/ElementExpr.h"
+#include "ridgeline/Support/Indexing.h"
 
 using namespace ridgeline;
 using namespace ridgeline::importer;
@@ -43,13 +45,16 @@ static Value reduceUpdates(Node &node, StringRef reduction, Value dataRows, Valu
                    getElementType(dataRows));
 }
 
+static StringRef getReduction(Node &node) {
+  return node.has("reduction") ? node.getChoice("reduction", {"none", "add", "mul", "max", "min"})
+                               : "none";
+}
+
 /// `data` and `updates` differ only along `axis`. `slots` are checked indices along it, or -1 for
 /// nowhere, and broadcast to the updates.
 static Value scatter(Node &node, Value data, int64_t axis, Value slots, Value updates) {
   expectOneType(data, updates);
-  StringRef reduction = node.has("reduction")
-                            ? node.getChoice("reduction", {"none", "add", "mul", "max", "min"})
-                            : "none";
+  StringRef reduction = getReduction(node);
   graph::Builder builder = getBuilder(node);
   Type i32 = node.builder.getI32Type();
   int64_t last = getRank(data) - 1;
@@ -88,6 +93,17 @@ static Value importScatterElements(Node &node) {
   return scatter(node, data, axis, slots, node.pad(updates, 0, none, missing));
 }
 
+/// Whether each of `tuples` holds its own coordinates, as when PyTorch assigns to a whole slice.
+static bool listsEverySlot(Value tuples, ArrayRef<Expr> slots) {
+  if (ArrayRef(getShape(tuples)).drop_back() != slots)
+    return false;
+  Exprs at = join({makeVariables("i", slots), Expr(0)});
+  return llvm::all_of(llvm::seq(slots.size()), [&](size_t axis) {
+    at.back() = int64_t(axis);
+    return graph::findElement(tuples, at) == at[axis];
+  });
+}
+
 static Value importScatterND(Node &node) {
   Value data = node.input(0), tuples = expectIntegers(node.input(1));
   expectRank(tuples, 1);
@@ -98,6 +114,10 @@ static Value importScatterND(Node &node) {
   ArrayRef<Expr> indexed = ArrayRef(shape).take_front(depth);
   ArrayRef<Expr> inner = ArrayRef(shape).drop_front(depth);
   Value updates = node.conform(node.input(2), join({outer, inner}), "its updates");
+  if (listsEverySlot(tuples, indexed) && getReduction(node) == "none") {
+    expectOneType(data, updates);
+    return updates;
+  }
 
   Expr count = product(outer);
   tuples = node.reshape(tuples, {count, depth});

@@ -2,17 +2,16 @@
 
 #include "ScoreBody.h"
 
-#include "ridgeline/Dialect/Graph/Custom.h"
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Support/Indexing.h"
 #include "ridgeline/Target/Attention.h"
 #include "ridgeline/Target/Roots/Storage.h"
 #include "ridgeline/Transforms/Fusion/Passes.h"
+#include "ridgeline/Transforms/Simplify/AttentionMatch.h"
 #include "ridgeline/Transforms/Simplify/Axes.h"
 #include "ridgeline/Transforms/Simplify/Rewrite.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "llvm/ADT/SetVector.h"
 
 #include <cmath>
 
@@ -25,116 +24,11 @@ using namespace mlir;
 using namespace ridgeline;
 using namespace ridgeline::graph;
 
-namespace {
-struct Match {
-  MatmulOp products;
-  /// The ops from there to the softmax, in order.
-  SmallVector<Operation *> chain;
-  SoftmaxOp softmax;
-  bool zeroesNan = false;
-  MatmulOp context;
-};
-} // namespace
-
-/// The search behind a softmax ends after this many ops.
-constexpr size_t maxSearchedOps = 64;
-
-/// Exporters merge and split the batch axes of the scores at will.
-static bool reshapesBatch(Operation *op) {
-  return isa<ReshapeOp>(op) && getRank(op->getResult(0)) >= 2 &&
-         ArrayRef(getShape(op->getOperand(0))).take_back(2) ==
-             ArrayRef(getShape(op->getResult(0))).take_back(2);
-}
-
-static bool isKernelFloat(Value value) {
-  Type type = getElementType(value);
-  return type.isF16() || type.isBF16() || type.isF32();
-}
-
 static bool isLegalHead(Value operand) {
   std::optional<int64_t> size = getShape(operand).back().asConstant();
   return (getElementType(operand).isF16() || getElementType(operand).isBF16()) && size &&
          *size > 0 && *size <= AttentionProblem::maxHeadSize &&
          *size % getVectorElements(operand) == 0;
-}
-
-/// The x in `x != x ? 0 : x`, if nothing else uses it.
-static Value matchNanGuard(Operation *op) {
-  auto select = dyn_cast<SelectOp>(op);
-  auto isNan = getDefiningOp<CompareOp>(select ? select.getCondition() : Value(), CompareKind::Ne);
-  if (!isNan || !isNan->hasOneUse() || getFloatSplat(select.getOnTrue()) != 0.0)
-    return {};
-  Value x = select.getOnFalse();
-  return isNan.getLhs() == x && isNan.getRhs() == x && x.hasNUses(3) ? x : Value();
-}
-
-/// Goes back from the second matmul to the softmax. The weights must have no other use.
-static bool matchSoftmax(Match &match) {
-  Value weights = match.context.getLhs();
-  for (bool isPrivate = weights.hasOneUse(); isPrivate && isKernelFloat(weights);) {
-    Operation *op = weights.getDefiningOp();
-    if (!op)
-      return false;
-    if ((match.softmax = dyn_cast<SoftmaxOp>(op)))
-      return !match.softmax.getLog();
-    if (Value unguarded = matchNanGuard(op)) {
-      match.zeroesNan = true;
-      weights = unguarded;
-    } else if (isa<CastOp>(op) || reshapesBatch(op)) {
-      weights = op->getOperand(0);
-      isPrivate = weights.hasOneUse();
-    } else {
-      return false;
-    }
-  }
-  return false;
-}
-
-/// Collects all that depends on the products, which must be among `candidates`, up to the softmax.
-static bool matchChain(Match &match, const llvm::SetVector<Operation *> &candidates) {
-  llvm::SetVector<Operation *> chain;
-  chain.insert(match.products);
-  for (size_t next = 0; next < chain.size(); ++next)
-    for (Operation *user : chain[next]->getUsers()) {
-      if (user == match.softmax)
-        continue;
-      Value result = candidates.contains(user) ? user->getResult(0) : Value();
-      if (!result || isa<MatmulOp>(user) ||
-          !(isKernelFloat(result) || (getElementType(result).isInteger(1) && !isa<CastOp>(user))))
-        return false;
-      // The body holds all floats in f32, which would change the signature of a custom function.
-      if (isCustom(user) && llvm::any_of(user->getOperands(), [](Value operand) {
-            return getElementType(operand).isF64();
-          }))
-        return false;
-      chain.insert(user);
-    }
-  match.chain.assign(chain.begin() + 1, chain.end());
-  llvm::sort(match.chain, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
-  return true;
-}
-
-static std::optional<Match> matchAttention(MatmulOp context) {
-  Match match = {.context = context};
-  if (!isLegalHead(context.getRhs()) || !matchSoftmax(match))
-    return std::nullopt;
-  llvm::SetVector<Operation *> behind;
-  auto visit = [&](Value value) {
-    Operation *op = value.getDefiningOp();
-    if (op && (isa<MatmulOp>(op) || isElementwise(op) || reshapesBatch(op)))
-      behind.insert(op);
-  };
-  visit(match.softmax.getInput());
-  for (size_t next = 0; next < std::min(behind.size(), maxSearchedOps); ++next) {
-    match.products = dyn_cast<MatmulOp>(behind[next]);
-    if (!match.products)
-      llvm::for_each(behind[next]->getOperands(), visit);
-    else if (isLegalHead(match.products.getLhs()) &&
-             getElementType(match.products.getLhs()) == getElementType(context.getRhs()) &&
-             matchChain(match, behind))
-      return match;
-  }
-  return std::nullopt;
 }
 
 /// Takes a constant factor off the queries or keys, where it might need a launch of its own.
@@ -186,7 +80,7 @@ static Value takeFirstOfEachGroup(graph::Builder &builder, Value operand, int64_
   return builder.slice(operand, Exprs(shape.size()), shape, steps);
 }
 
-static void replace(Match &match) {
+static void replace(AttentionMatch &match) {
   SmallVector<Location> locations;
   double scale = takeScale(match.products.getLhs(), locations);
   scale *= takeScale(match.products.getRhs(), locations);
@@ -221,9 +115,16 @@ namespace {
 struct RecognizeAttention : ridgeline::impl::RecognizeAttentionPassBase<RecognizeAttention> {
   void runOnOperation() override {
     Block &block = getOperation().front();
-    for (MatmulOp context : block.getOps<MatmulOp>())
-      if (std::optional<Match> match = matchAttention(context))
+    for (MatmulOp context : block.getOps<MatmulOp>()) {
+      auto accepts = [&](MatmulOp products) {
+        return isLegalHead(products.getLhs()) &&
+               getElementType(products.getLhs()) == getElementType(context.getRhs());
+      };
+      if (!isLegalHead(context.getRhs()))
+        continue;
+      if (std::optional<AttentionMatch> match = matchAttention(context, /*keptAxes=*/2, accepts))
         replace(*match);
+    }
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
       if (op.getNumResults() == 1 && op.use_empty())
         op.erase();

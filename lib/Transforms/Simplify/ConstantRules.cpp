@@ -2,6 +2,7 @@
 
 #include "Rules.h"
 #include "ridgeline/Dialect/Graph/Custom.h"
+#include "ridgeline/Dialect/Graph/ElementExpr.h"
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Dialect/Graph/Ordering.h"
 #include "ridgeline/Dialect/Graph/Quantization.h"
@@ -132,6 +133,16 @@ Value graph::foldConstants(Operation *op, graph::Builder &builder) {
   if (lazyOps > maxLazyOps || !provablyAtMost(getByteCount(result.getType()), storedBytes))
     return {};
   return foldToConstant(builder, result);
+}
+
+Value graph::foldUniform(Operation *op, graph::Builder &builder) {
+  // The other ops fold once their operands have.
+  if (!isa<CompareOp, GatherOp, ReduceOp, PadOp>(op))
+    return {};
+  Value result = op->getResult(0);
+  std::optional<Expr> element = findUniformElement(result);
+  bool isShort = element && element->isConstant() && llvm::isInt<32>(element->getConstant());
+  return isShort ? builder.splatLike(result, double(element->getConstant())) : Value();
 }
 
 Value graph::removeTrivialOrders(Operation *op, graph::Builder &builder) {

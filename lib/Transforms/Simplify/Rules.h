@@ -9,6 +9,10 @@ namespace ridgeline::graph {
 /// Replaces an op on constants by its result, unless that takes much more room than they do.
 mlir::Value foldConstants(mlir::Operation *op, Builder &builder);
 
+/// Replaces integers or booleans that the ranges prove to be all one constant, such as the causal
+/// mask of a single query.
+mlir::Value foldUniform(mlir::Operation *op, Builder &builder);
+
 /// Replaces an op whose result or operands are statically empty.
 mlir::Value removeEmptyTensors(mlir::Operation *op, Builder &builder);
 

@@ -15,7 +15,8 @@ namespace ridgeline {
 void graph::simplify(Block &block, ArrayRef<Rule> extraRules) {
   // Broadcasts move out before constants fold, so that folding never spells one out.
   SmallVector<Rule> rules = {simplifyMovement,   hoistAboveBroadcasts, foldConstants,
-                             removeEmptyTensors, removeTrivialOrders,  simplifyArithmetic};
+                             removeEmptyTensors, removeTrivialOrders,  simplifyArithmetic,
+                             foldUniform};
   llvm::append_range(rules, extraRules);
   applyRules(block, rules);
 }

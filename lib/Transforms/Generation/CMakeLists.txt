@@ -1,0 +1,3 @@
+ridgeline_add_library(RidgelineGeneration MLIR
+  SOURCES BuildStep.cpp Caches.cpp Elements.cpp Masks.cpp PageAttention.cpp PerToken.cpp
+  LINK RidgelineSimplify MLIRPass)
