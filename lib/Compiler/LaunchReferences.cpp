@@ -8,6 +8,7 @@
 #include "Reimport.h"
 #include "TuningAttr.h"
 #include "ridgeline/Compiler/Pipeline.h"
+#include "ridgeline/Dialect/Graph/Generation.h"
 #include "ridgeline/Dialect/Graph/Quantization.h"
 #include "ridgeline/Dialect/Graph/Variants.h"
 #include "ridgeline/Dialect/Kernel/Kernel.h"
@@ -40,9 +41,9 @@ static double getRoundingTolerance(ElementType type) {
 static std::optional<ElementType> findRoundingType(Operation *op) {
   Value result = op->getResult(0);
   ElementType type = graph::getHostElementType(result);
-  // Attention rounds its weights to the type of its values.
-  if (auto attention = dyn_cast<graph::AttentionOp>(op))
-    return graph::getHostElementType(attention.getValues());
+  // Attention rounds its weights to the type of its queries.
+  if (isa<graph::AttentionOp, graph::PagedAttentionOp>(op))
+    return graph::getHostElementType(op->getOperand(0));
   if (!isFloat(type))
     return isa<graph::QuantizeOp>(op) ? std::optional(type) : std::nullopt;
   // Scaled weights are rounded to the other operand's type. TF32 has the digits of FP16, and sums

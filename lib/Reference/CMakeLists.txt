@@ -1,8 +1,8 @@
 ridgeline_add_library(RidgelineReference MLIR
   SOURCES Constants.cpp Control.cpp Convert.cpp Elementwise.cpp Evaluate.cpp
           Interpreter.cpp Minifloat.cpp
-          Movement.cpp Ordering.cpp Products.cpp Quantize.cpp Reductions.cpp Sampling.cpp
-          Tensor.cpp
+          Movement.cpp Ordering.cpp PagedAttention.cpp Products.cpp Quantize.cpp Reductions.cpp
+          Sampling.cpp Tensor.cpp
   LINK RidgelineGraph)
 # Every weight and sample passes through these loops, so unlike the passes they must be vectorised.
 set_source_files_properties(Convert.cpp Elementwise.cpp Minifloat.cpp Products.cpp Quantize.cpp

@@ -2,7 +2,8 @@
 
 #include "ridgeline/Reference/Evaluate.h"
 
-#include "Interpreter.h"
+#include "PagedAttention.h"
+#include "ridgeline/Reference/Updates.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -111,4 +112,36 @@ Expected<std::vector<Tensor>> reference::evaluate(func::FuncOp model, ArrayRef<T
       result = copy;
     }
   return results;
+}
+
+Expected<std::vector<Tensor>> reference::evaluateUpdates(func::FuncOp model,
+                                                         ArrayRef<Tensor> inputs) {
+  if (Error error = BoundModel::bind(model, inputs).takeError())
+    return error;
+  Interpreter interpreter;
+  Values values;
+  for (auto [argument, input] : llvm::zip(model.getArguments(), inputs)) {
+    values[argument] = input;
+    for (auto [extent, value] : llvm::zip(graph::getShape(argument), input.getShape()))
+      if (const Symbol *symbol = extent.asSymbol())
+        interpreter.symbols[symbol->name] = value;
+  }
+  SmallVector<Value> needed;
+  for (auto attention : model.getOps<graph::PagedAttentionOp>())
+    llvm::append_range(needed, attention.getOperands());
+  if (Error error = interpreter.run(findCone(needed), values, needed))
+    return error;
+
+  std::vector<Tensor> updated(inputs.begin(), inputs.end());
+  for (auto attention : model.getOps<graph::PagedAttentionOp>()) {
+    auto caches = computeUpdatedCaches(
+        llvm::map_to_vector(attention.getOperands(), [&](Value x) { return values.at(x); }));
+    if (!caches)
+      return caches.takeError();
+    for (auto [cache, content] : llvm::zip(
+             std::array<Value, 2>{attention.getKeyCache(), attention.getValueCache()}, *caches))
+      if (auto argument = dyn_cast<BlockArgument>(cache))
+        updated[argument.getArgNumber()] = content;
+  }
+  return updated;
 }

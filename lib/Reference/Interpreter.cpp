@@ -4,6 +4,7 @@
 
 #include "Loops.h"
 #include "Operations.h"
+#include "PagedAttention.h"
 #include "ridgeline/Dialect/Graph/Control.h"
 #include "ridgeline/Dialect/Graph/Custom.h"
 #include "ridgeline/Dialect/Graph/Generation.h"
@@ -222,6 +223,8 @@ Expected<Tensor> Interpreter::compute(Operation *op, ArrayRef<Tensor> operands,
     return evaluateSample(operands);
   if (auto attention = dyn_cast<AttentionOp>(op))
     return computeAttention(attention, operands, shape);
+  if (auto attention = dyn_cast<PagedAttentionOp>(op))
+    return computePagedAttention(*this, attention, operands, shape);
   // `tf32` allows rounding but does not ask for it.
   if (auto matmul = dyn_cast<MatmulOp>(op))
     return computeMatmul(matmul, operands, shape);
@@ -356,7 +359,7 @@ Error Interpreter::run(ArrayRef<Operation *> ops, Values &values, ArrayRef<Value
         values.erase(operand);
     }
     // A group of the kernel dialect means what its body means.
-    if (op->getNumRegions() == 1 && !isa<LazyOp, AttentionOp>(op)) {
+    if (op->getNumRegions() == 1 && !isa<LazyOp, AttentionOp, PagedAttentionOp>(op)) {
       Expected<std::vector<Tensor>> results = run(op->getRegion(0).front(), operands);
       if (!results)
         return results.takeError();

@@ -6,18 +6,19 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <cassert>
+#include <numeric>
 
 namespace ridgeline {
 namespace {
 
 using enum MatmulFamily;
 
-constexpr int elementBytes = 2;
 constexpr int warpgroupThreads = 128;
 
 // Registers decide which of these a head size allows. A warp of 32 rows reads each key half as
 // often as one of 16. With few rows, warps split the keys, and two stages have every first load in
-// flight at once. The last has so little in shared memory that heads of 256 fit every SM.
+// flight at once. Each family has a tile with so little in shared memory that heads of 256 fit
+// every SM.
 constexpr AttentionSchedule variants[] = {
     {Tcgen05, 256, 128, 2, 8},   {Tcgen05, 256, 64, 3, 8},    {Tcgen05, 128, 128, 2, 4},
     {Tcgen05, 128, 64, 2, 4},    {Wgmma, 192, 128, 2, 12},    {Wgmma, 192, 64, 3, 12},
@@ -26,6 +27,8 @@ constexpr AttentionSchedule variants[] = {
     {MmaSync, 128, 64, 2, 8},    {MmaSync, 64, 64, 1, 4},     {MmaSync, 64, 64, 2, 4},
     {MmaSync, 64, 32, 1, 4},     {MmaSync, 32, 128, 2, 2, 2}, {MmaSync, 32, 64, 2, 2, 2},
     {MmaSync, 16, 128, 2, 1, 4}, {MmaSync, 16, 64, 3, 1, 4},  {MmaSync, 16, 64, 1, 1, 4},
+    {Fma, 64, 32, 2, 4},         {Fma, 64, 16, 2, 4},         {Fma, 16, 64, 2, 1, 4},
+    {Fma, 16, 32, 3, 1, 4},      {Fma, 16, 32, 1, 1, 4},
 };
 
 constexpr int splitCounts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32};
@@ -56,7 +59,8 @@ int countRegisters(const AttentionProblem &problem, const AttentionSchedule &sch
   // `wgmma` still reads one tile's weights while the next one's scores arrive.
   if (schedule.family == Wgmma)
     return outputs + scores + scores / 2 + inputs + 32;
-  return outputs + scores + inputs + 48 + 16 * strips;
+  // Pages take a second address for each operand, and their numbers.
+  return outputs + scores + inputs + 48 + 16 * strips + (problem.paging ? 24 : 0);
 }
 
 /// What `setmaxnreg` leaves each computing thread. A lone warpgroup does not use it.
@@ -72,6 +76,11 @@ bool suitsTma(const StridedView &view, const Expr &rows, int size) {
 }
 
 bool isLegal(const AttentionProblem &problem, const AttentionSchedule &schedule, const Gpu &gpu) {
+  if ((schedule.family == Fma) == problem.suitsTensorCores())
+    return false;
+  bool usesTma = schedule.family == Wgmma || schedule.family == Tcgen05;
+  if (usesTma && problem.paging)
+    return false;
   // A call between two `wgmma`s would make ptxas wait for the first.
   if (schedule.family == Wgmma && (!gpu.architecture.hasWgmma || problem.score.hasCalls))
     return false;
@@ -79,10 +88,9 @@ bool isLegal(const AttentionProblem &problem, const AttentionSchedule &schedule,
   if (schedule.family == Tcgen05 &&
       (!gpu.architecture.hasTcgen05() || (isLong(problem.score) && schedule.tileKeys > 64)))
     return false;
-  if (schedule.family != MmaSync &&
-      (!suitsTma(problem.k, problem.keys, problem.headSize) ||
-       !suitsTma(problem.v, problem.keys, problem.valueSize) ||
-       countRegisters(problem, schedule) > getConsumerRegisters(schedule)))
+  if (usesTma && (!suitsTma(problem.k, problem.keys, problem.headSize) ||
+                  !suitsTma(problem.v, problem.keys, problem.valueSize) ||
+                  countRegisters(problem, schedule) > getConsumerRegisters(schedule)))
     return false;
   return countResidentBlocks(getFootprint(problem, schedule), gpu.architecture) > 0;
 }
@@ -95,25 +103,38 @@ bool isWorthSplitting(const AttentionProblem &problem, const AttentionSchedule &
   int mostRows = schedule.family == Tcgen05 ? tensorMemoryLanes : 64;
   return schedule.tileRows <= mostRows && tiles > 0 &&
          tiles <= 2 * resident * gpu.smCount / schedule.splitKeys &&
-         problem.keys.getTypical() >= 2 * schedule.splitKeys * schedule.tileKeys;
+         getTypicalKeys(problem) >= 2 * schedule.splitKeys * schedule.tileKeys;
 }
 
 } // namespace
 
+Expr countRowTiles(const AttentionProblem &problem, const AttentionSchedule &schedule) {
+  if (!problem.paging)
+    return product(problem.batch) * ceilDiv(problem.getRows(), schedule.tileRows);
+  int slack = schedule.tileRows - std::gcd(schedule.tileRows, problem.groups);
+  return product(problem.batch) *
+         floorDiv(problem.getRows() + problem.paging->sequences * slack, schedule.tileRows);
+}
+
 int getStoredWidth(int size, const AttentionSchedule &schedule) {
-  return llvm::alignTo(size, schedule.family == MmaSync ? 32 : tmaLineLength);
+  bool usesTma = schedule.family == Wgmma || schedule.family == Tcgen05;
+  return llvm::alignTo(size, usesTma ? tmaLineLength : 32);
 }
 
 Footprint getFootprint(const AttentionProblem &problem, const AttentionSchedule &schedule) {
   int headWidth = getStoredWidth(problem.headSize, schedule);
   int valueWidth = getStoredWidth(problem.valueSize, schedule);
-  int operands = schedule.tileRows * headWidth +
-                 schedule.stages * schedule.tileKeys * (headWidth + valueWidth);
+  int elementBytes = schedule.family == Fma ? 4 : 2;
+  // For tensor cores, FP8 lands as it is, and is widened into one more tile.
+  bool widens = schedule.family == MmaSync && getStoredBytes(problem) == 1;
+  int keyBytes = widens ? schedule.stages + elementBytes : schedule.stages * elementBytes;
+  int operands = schedule.tileRows * headWidth * elementBytes +
+                 schedule.tileKeys * (headWidth + valueWidth) * keyBytes;
   int results = schedule.warpsKeys * schedule.tileRows * (valueWidth + 2);
   Footprint footprint = {.threads = schedule.warpsRows * schedule.warpsKeys * warpSize,
-                         .sharedBytes = std::max(operands * elementBytes, results * 4),
+                         .sharedBytes = std::max(operands, results * 4),
                          .registers = countRegisters(problem, schedule)};
-  if (schedule.family == MmaSync) {
+  if (schedule.family == MmaSync || schedule.family == Fma) {
     // With 16 rows a warp, a thread's own arrays always fit, and only a score function can spill.
     if (schedule.tileRows == 16 * schedule.warpsRows &&
         schedule.tileKeys <= 32 * schedule.warpsKeys)
@@ -127,7 +148,7 @@ Footprint getFootprint(const AttentionProblem &problem, const AttentionSchedule 
     footprint.tensorColumns = int(
         llvm::PowerOf2Ceil(schedule.tileKeys + warpgroups * (schedule.tileKeys / 2 + valueWidth)));
     // The results leave through the queries' memory.
-    footprint.sharedBytes = operands * elementBytes;
+    footprint.sharedBytes = operands;
     // Those of `rl::AttentionTurns`, and the address of the tensor memory.
     barriers += 3 * warpgroups + 2;
     serviceWarps = 2;
@@ -169,7 +190,7 @@ std::vector<AttentionSchedule> legalSchedules(const AttentionProblem &problem, c
         schedules.push_back(schedule);
     }
   }
-  assert(!schedules.empty() && "the last variant fits every SM");
+  assert(!schedules.empty() && "some variant fits every SM");
   return schedules;
 }
 

@@ -1,4 +1,4 @@
-// The calls of MmaSyncAttention.cuh, WgmmaAttention.cuh and Tcgen05Attention.cuh.
+// The calls of the attention mainloops.
 
 #include "AttentionTiles.h"
 
@@ -48,7 +48,8 @@ std::string describeConfig(const AttentionProblem &problem, const AttentionSched
       ".tileKeys = {}, .stages = {}, .warpsRows = {}, .warpsKeys = {}, .splits = {}, "
       ".scoreLanes = {}, .polynomials = {}}}",
       problem.headSize, problem.valueSize, problem.groups, spell(problem.scale),
-      lowers             ? "Lowers"
+      problem.paging     ? "Ends"
+      : lowers           ? "Lowers"
       : problem.diagonal ? "Hides"
                          : "None",
       spell(lowers ? problem.diagonal->ceiling : 0), problem.zeroesNan, schedule.tileRows,
@@ -58,9 +59,10 @@ std::string describeConfig(const AttentionProblem &problem, const AttentionSched
 
 AggregateArgument describeOperand(const AttentionProblem &problem, MatmulOperand which,
                                   const StridedView &view) {
-  AggregateArgument argument = {
-      fmt::format("rl::AttentionOperand<{}>", getDeviceName(problem.type).str()),
-      {OperandPointer{which, view.offset}}};
+  ElementType type =
+      problem.paging && which != MatmulOperand::A ? problem.paging->storedType : problem.type;
+  AggregateArgument argument = {fmt::format("rl::AttentionOperand<{}>", getDeviceName(type).str()),
+                                {OperandPointer{which, view.offset}}};
   llvm::append_range(argument.fields, padBatch(view.batchStrides, 0));
   argument.fields.emplace_back(view.rowStride);
   argument.fields.emplace_back(which == MatmulOperand::A ? problem.groupStride : 0);
@@ -109,7 +111,7 @@ MainloopCall describeMainloop(const AttentionProblem &problem, const AttentionSc
   call.blocks = describeSplit(problem, schedule, shape);
   call.arguments = {shape, describeOperand(problem, MatmulOperand::A, problem.q)};
   std::string config = describeConfig(problem, schedule);
-  if (schedule.family != MmaSync) {
+  if (schedule.family == Wgmma || schedule.family == Tcgen05) {
     std::string keys = addTensorMap(call, problem, MatmulOperand::B, schedule.tileKeys);
     std::string values = addTensorMap(call, problem, MatmulOperand::V, schedule.tileKeys);
     bool isWgmma = schedule.family == Wgmma;
@@ -119,8 +121,10 @@ MainloopCall describeMainloop(const AttentionProblem &problem, const AttentionSc
   } else {
     call.arguments.emplace_back(describeOperand(problem, MatmulOperand::B, problem.k));
     call.arguments.emplace_back(describeOperand(problem, MatmulOperand::V, problem.v));
-    call.header = "MmaSyncAttention.cuh";
-    call.callee = fmt::format("rl::mmaSyncAttention<{}>", config);
+    call.header = problem.paging ? "PagedAttention.cuh" : "MmaSyncAttention.cuh";
+    call.callee = problem.paging ? fmt::format("rl::pagedAttention<{}, rl::{}Products>", config,
+                                               schedule.family == Fma ? "Fma" : "MmaSync")
+                                 : fmt::format("rl::mmaSyncAttention<{}>", config);
   }
   return call;
 }

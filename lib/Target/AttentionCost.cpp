@@ -51,7 +51,7 @@ double getFlopsPerCycle(const Gpu &gpu) {
   return gpu.fp16Teraflops * 1e3 / gpu.clockGhz / gpu.smCount;
 }
 
-/// For `mma.sync` and `wgmma`. A cycle takes `cycle` microseconds, and a step's loads take `l2`.
+/// For all but `tcgen05`. A cycle takes `cycle` microseconds, and a step's loads take `l2`.
 Pace paceInRegisters(const AttentionProblem &problem, const AttentionSchedule &schedule,
                      const Gpu &gpu, double cycle, double l2) {
   bool isWgmma = schedule.family == MatmulFamily::Wgmma;
@@ -59,7 +59,7 @@ Pace paceInRegisters(const AttentionProblem &problem, const AttentionSchedule &s
   double head = llvm::alignTo(problem.headSize, 16);
   double value = llvm::alignTo(problem.valueSize, isWgmma ? 64 : 16);
   double flopsPerCycle = getFlopsPerCycle(gpu) * (isWgmma ? 1 : gpu.architecture.mmaSyncShare);
-  double tensorCores = 2 * scores * (head + value) / flopsPerCycle;
+  double products = 2 * scores * (head + value) / flopsPerCycle;
 
   // The phases of a softmax follow each other, so none fills the units that another leaves idle:
   // the scores and their maxima, the exponentials, their conversion in pairs, and the correction
@@ -74,18 +74,26 @@ Pace paceInRegisters(const AttentionProblem &problem, const AttentionSchedule &s
   double readers = isWgmma ? schedule.warpsRows / 4 : schedule.warpsRows;
   double elements = (readers + 1) * schedule.tileKeys * (head + value) +
                     schedule.tileRows * schedule.warpsKeys * head;
+  // FP8 passes through shared memory once more, to be widened.
+  if (getStoredBytes(problem) == 1)
+    elements += schedule.tileKeys * (head + value);
   double shared = elements * elementBytes / sharedBytesPerCycle;
+  // Without tensor cores, a warp's load from shared memory serves about four multiply-adds.
+  if (schedule.family == MatmulFamily::Fma) {
+    products = scores * (problem.headSize + problem.valueSize) / lanes;
+    shared = products * lanes / warpSize / 4;
+  }
 
   Bottleneck step;
-  step.add(Bound::Compute, std::max(tensorCores, softmax) * cycle);
+  step.add(Bound::Compute, std::max(products, softmax) * cycle);
   step.add(Bound::SharedMemory, shared * cycle);
   step.add(Bound::L2, l2);
-  double all = (tensorCores + softmax + shared) * cycle + l2;
+  double all = (products + softmax + shared) * cycle + l2;
   step.microseconds += interference * (all - step.microseconds);
 
   // A warp's softmax waits for its products, so only other warps can fill the tensor cores then.
   double warpsPerPartition = schedule.warpsRows * schedule.warpsKeys / 4.0;
-  double chain = std::max(tensorCores, shared) * (isWgmma ? 0.5 : 1) + softmax;
+  double chain = std::max(products, shared) * (isWgmma ? 0.5 : 1) + softmax;
   return {step, (chain / warpsPerPartition + stepLatencyCycles) * cycle};
 }
 
@@ -173,17 +181,9 @@ int64_t toCount(double value) {
   return std::min(value, 0x1p62);
 }
 
-} // namespace
-
-int choosePolynomials(const ScoreWork &score, const Architecture &architecture) {
-  auto getCycles = [&](int count) { return RowSoftmax(score, count, architecture).cycles; };
-  int best = 0;
-  for (int count = 1; count <= 8; ++count)
-    best = getCycles(count) < getCycles(best) ? count : best;
-  return best;
-}
-
-Cost price(const AttentionProblem &problem, const AttentionSchedule &schedule, const Gpu &gpu) {
+/// Every batch has the same queries and keys.
+Cost priceBatches(const AttentionProblem &problem, const AttentionSchedule &schedule,
+                  const Gpu &gpu) {
   double batch = product(problem.batch).getTypical(), rows = problem.getRows().getTypical();
   double blocks = batch * std::ceil(rows / schedule.tileRows) * schedule.splitKeys;
   if (blocks == 0)
@@ -203,8 +203,9 @@ Cost price(const AttentionProblem &problem, const AttentionSchedule &schedule, c
   double l2Rate = std::min(calibration.l2BytesPerSmCycle * gpu.clockGhz * 1e3,
                            calibration.l2Share * gpu.l2GbPerSecond * 1e3 /
                                std::min<double>(blocks, gpu.smCount));
-  double keyBytes = (problem.headSize + problem.valueSize) * elementBytes;
-  double rowBytes = problem.headSize * elementBytes + problem.valueSize * problem.epilogueBytes;
+  double keyBytes = (problem.headSize + problem.valueSize) * getStoredBytes(problem);
+  double rowBytes =
+      problem.headSize * getByteWidth(problem.type) + problem.valueSize * problem.epilogueBytes;
   double bytes = batch * (rows * rowBytes + mostKeys * keyBytes) + problem.score.bytes;
 
   double l2 = meanKeys / schedule.splitKeys / std::max(meanSteps, 1.0) *
@@ -239,6 +240,37 @@ Cost price(const AttentionProblem &problem, const AttentionSchedule &schedule, c
           .bytes = toCount(bytes),
           .bound = 2 * slowest.microseconds < total ? Bound::Latency : slowest.bound,
           .microseconds = total};
+}
+
+} // namespace
+
+int choosePolynomials(const ScoreWork &score, const Architecture &architecture) {
+  auto getCycles = [&](int count) { return RowSoftmax(score, count, architecture).cycles; };
+  int best = 0;
+  for (int count = 1; count <= 8; ++count)
+    best = getCycles(count) < getCycles(best) ? count : best;
+  return best;
+}
+
+Cost price(const AttentionProblem &problem, const AttentionSchedule &schedule, const Gpu &gpu) {
+  if (!problem.paging)
+    return priceBatches(problem, schedule, gpu);
+  // The sequences share the tokens evenly, and each ends at the typical length.
+  int64_t tokens = problem.queries.getTypical();
+  int64_t sequences =
+      std::max<int64_t>(std::min(tokens, problem.paging->sequences.getTypical()), 1);
+  AttentionProblem even = problem;
+  even.batch.emplace_back(sequences);
+  even.queries = ceilDiv(tokens, sequences);
+  even.keys = max(getTypicalKeys(problem), even.queries);
+  even.diagonal->offset = even.keys - even.queries;
+  Cost cost = priceBatches(even, schedule, gpu);
+  cost.bytes += tokens * product(problem.batch).getTypical() *
+                (problem.headSize + problem.valueSize) * getStoredBytes(problem);
+  // A block reads the starts and then the page table, unless an early start hides both.
+  if (!gpu.architecture.hasProgrammaticLaunch())
+    cost.microseconds += 2 * memoryLatencyMicroseconds;
+  return cost;
 }
 
 } // namespace ridgeline

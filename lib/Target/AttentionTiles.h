@@ -13,8 +13,17 @@ constexpr int tensorMemoryLanes = 128;
 /// A line of TMA's widest swizzle, in elements.
 constexpr int tmaLineLength = 64;
 
-inline Expr countRowTiles(const AttentionProblem &problem, const AttentionSchedule &schedule) {
-  return product(problem.batch) * ceilDiv(problem.getRows(), schedule.tileRows);
+/// In all batches. Of a paged problem it is a bound, which `rl::PagedBlock` explains.
+Expr countRowTiles(const AttentionProblem &problem, const AttentionSchedule &schedule);
+
+/// A paged sequence is taken to be half as long as it may be.
+inline int64_t getTypicalKeys(const AttentionProblem &problem) {
+  return problem.paging ? (problem.keys.getTypical() + 1) / 2 : problem.keys.getTypical();
+}
+
+/// Of the keys and values in global memory.
+inline int getStoredBytes(const AttentionProblem &problem) {
+  return getByteWidth(problem.paging ? problem.paging->storedType : problem.type);
 }
 
 /// The elements that a row of `size` takes in shared memory.

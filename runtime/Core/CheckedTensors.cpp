@@ -61,7 +61,8 @@ std::vector<RidgelineSimTensor> listCheckedTensors(const engine::Plan &plan,
         if (const engine::Operand &operand = *operands->Get(each); operand.buffer() == *index)
           cover(layoutOf(plan, entry, operand, shapes).storedBytes, areWritten);
     };
-    coverOperands(launch.reads(), false);
+    coverOperands(launch.reads(), buffer.kind() == BufferKind::Input &&
+                                      entry.inputs()->Get(buffer.index())->updated());
     coverOperands(launch.writes(), true);
     if (buffer.kind() == BufferKind::Fault)
       cover(sizeof(uint32_t), true);

@@ -15,16 +15,13 @@ constexpr uint64_t faultOffset = 0;
 constexpr uint64_t emptyTensorOffset = partAlignment;
 constexpr uint64_t firstScratchOffset = 2 * partAlignment;
 
-struct BoundTensor {
-  const char *role;
-  std::string_view name;
-  CUdeviceptr address;
-  uint64_t bytes;
-
-  bool overlaps(CUdeviceptr start, uint64_t count) const {
-    return bytes != 0 && count != 0 && address < start + count && start < address + bytes;
-  }
-};
+void checkOverlaps(std::span<const BoundTensor> tensors) {
+  for (const BoundTensor &tensor : tensors)
+    for (const BoundTensor &other : tensors.first(&tensor - tensors.data()))
+      if ((tensor.isWritten || other.isWritten) && other.overlaps(tensor.address, tensor.bytes))
+        fail(RL_ERROR_INVALID_ARGUMENT, "the memory of ", tensor.role, " '", tensor.name,
+             "' overlaps that of ", other.role, " '", other.name, "'");
+}
 
 } // namespace
 
@@ -39,6 +36,7 @@ Context::Context(std::shared_ptr<const LoadedEngine> loadedEngine, ArenaOwner ar
   else
     for (size_t index = 0; index < variantCount(entry); ++index)
       replays.emplace_back(*loaded, launchesOf(entry, index), 0, launchesOf(entry, index).size());
+  boundTensors.reserve(entry.inputs()->size() + entry.outputs()->size());
   allocate();
   bindFaultWord(0);
 }
@@ -121,7 +119,7 @@ void Context::refreshCalls(const Bindings &bindings) {
   callsGeneration = shapes.generation();
 }
 
-void Context::checkBindings(const Bindings &bindings) const {
+void Context::checkBindings(const Bindings &bindings) {
   if (!arena && entry.arenaBytes() != 0)
     fail(RL_ERROR_INVALID_ARGUMENT, "no arena is bound; call rl_context_bind_arena with ",
          paddedArenaBytes(entry), " bytes");
@@ -133,8 +131,10 @@ void Context::checkBindings(const Bindings &bindings) const {
     const engine::Tensor &tensor = *(isInput ? entry.inputs() : entry.outputs())->Get(index);
     return {isInput ? "input" : "output", view(tensor.name()),
             (isInput ? bindings.inputs : bindings.outputs)[index],
-            tensorBytes(tensor.type(), isInput ? shapes.input(index) : shapes.output(index))};
+            tensorBytes(tensor.type(), isInput ? shapes.input(index) : shapes.output(index)),
+            !isInput || tensor.updated()};
   };
+  boundTensors.clear();
   for (size_t position = 0; position < inputCount + bindings.outputs.size(); ++position) {
     BoundTensor tensor = tensorAt(position);
     if (tensor.bytes == 0)
@@ -145,13 +145,9 @@ void Context::checkBindings(const Bindings &bindings) const {
     if (tensor.overlaps(arena, entry.arenaBytes()))
       fail(RL_ERROR_INVALID_ARGUMENT, "the memory of ", tensor.role, " '", tensor.name,
            "' overlaps the arena");
-    if (position < inputCount)
-      continue;
-    for (size_t earlier = 0; earlier < position; ++earlier)
-      if (BoundTensor other = tensorAt(earlier); other.overlaps(tensor.address, tensor.bytes))
-        fail(RL_ERROR_INVALID_ARGUMENT, "the memory of output '", tensor.name,
-             "' overlaps that of ", other.role, " '", other.name, "'");
+    boundTensors.push_back(tensor);
   }
+  checkOverlaps(boundTensors);
 }
 
 void Context::resolveBuffers(const Bindings &bindings) {

@@ -17,6 +17,19 @@ struct Bindings {
 
 enum class ArenaOwner { Context, Caller };
 
+/// The caller's memory for an input or an output.
+struct BoundTensor {
+  const char *role;
+  std::string_view name;
+  CUdeviceptr address;
+  uint64_t bytes;
+  bool isWritten;
+
+  bool overlaps(CUdeviceptr start, uint64_t count) const {
+    return bytes != 0 && count != 0 && address < start + count && start < address + bytes;
+  }
+};
+
 /// It belongs to one thread at a time.
 class Context {
 public:
@@ -51,7 +64,7 @@ public:
 private:
   void allocate();
   void refreshCalls(const Bindings &bindings);
-  void checkBindings(const Bindings &bindings) const;
+  void checkBindings(const Bindings &bindings);
   void resolveBuffers(const Bindings &bindings);
 
   const Driver &driver;
@@ -63,6 +76,8 @@ private:
   DeviceMemory zeroed;
   CUdeviceptr faultWord = 0;
   std::vector<CUdeviceptr> bufferAddresses;
+  /// Room for `checkBindings`, so that a run allocates nothing.
+  std::vector<BoundTensor> boundTensors;
 
   /// One for each variant, or for each part of a program.
   std::vector<Replay> replays;

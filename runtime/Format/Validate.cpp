@@ -91,6 +91,7 @@ private:
     checkExpressions();
     checkTensors(*entry->inputs());
     checkTensors(*entry->outputs());
+    checkUpdates();
     checkSymbols();
     for (const Requirement *requirement : *entry->requirements())
       checkRequirement(*requirement);
@@ -250,6 +251,20 @@ private:
     }
   }
 
+  /// A runtime that does not know the flag would let such an input overlap another.
+  void checkUpdates() {
+    auto isUpdated = [](const Tensor *tensor) { return tensor->updated(); };
+    require(std::none_of(entry->outputs()->begin(), entry->outputs()->end(), isUpdated),
+            "an output is marked as updated");
+    if (std::none_of(entry->inputs()->begin(), entry->inputs()->end(), isUpdated))
+      return;
+    const auto &features = *plan.requiredFeatures();
+    spend(features.size());
+    require(std::any_of(features.begin(), features.end(),
+                        [](const auto *feature) { return view(feature) == "updated-inputs"; }),
+            "it has an updated input, but does not require that feature");
+  }
+
   void checkSymbols() {
     std::vector<bool> bound(entry->symbols()->size());
     for (const Tensor *input : *entry->inputs())
@@ -384,7 +399,7 @@ const Plan &validatePlan(Bytes bytes, Bytes code, uint64_t weightBytes) {
   require(VerifyPlanBuffer(verifier), "its structure is malformed");
   const Plan &plan = *GetPlan(bytes.data());
   for (const flatbuffers::String *feature : *plan.requiredFeatures())
-    if (view(feature) != "im2col")
+    if (view(feature) != "im2col" && view(feature) != "updated-inputs")
       failAsNewer(concat("the feature '", view(feature), "'"));
   Validator(plan, bytes.size(), code).checkPlan(weightBytes);
   return plan;

@@ -33,9 +33,18 @@ struct ScoreWork {
   bool hasCalls = false;
 };
 
+/// Makes a problem that of `graph.paged_attention`. Its queries are then the tokens of all
+/// sequences, its batch is the heads of the cache, and its keys are the most that a sequence can
+/// have. `k` and `v` are those of the tokens.
+struct Paging {
+  Expr sequences = 1;
+  /// Of the keys and values: the problem's type, or E4M3.
+  ElementType storedType = ElementType::F16;
+};
+
 /// `softmax(scale * score(Q K^T)) V` for each batch and each head of a group, handed to an
-/// epilogue. Operands have contiguous rows, and offsets and strides that are multiples of 16 bytes
-/// and not negative. Any extent may be zero.
+/// epilogue. Operands have contiguous rows, and offsets and strides that are multiples of its
+/// alignment and not negative. Any extent may be zero.
 struct AttentionProblem {
   static constexpr int maxHeadSize = 256;
 
@@ -45,10 +54,10 @@ struct AttentionProblem {
   int groups = 1;
   Expr queries = 1;
   Expr keys = 1;
-  /// Multiples of 8.
+  /// Multiples of 8, unless it is paged.
   int headSize = 0;
   int valueSize = 0;
-  /// F16 or BF16.
+  /// F16 or BF16, or F32 if it is paged.
   ElementType type = ElementType::F16;
   StridedView q, k, v;
   /// From one head of a group of queries to the next.
@@ -61,13 +70,24 @@ struct AttentionProblem {
   bool zeroesNan = false;
   /// Global memory that the epilogue reads and writes for each element of the result.
   double epilogueBytes = 0;
+  std::optional<Paging> paging;
+
+  bool suitsTensorCores() const {
+    return type != ElementType::F32 && headSize % 8 == 0 && valueSize % 8 == 0;
+  }
+  /// In elements.
+  int getAlignment() const {
+    if (suitsTensorCores())
+      return 8;
+    return type == ElementType::F32 && headSize % 4 == 0 && valueSize % 4 == 0 ? 4 : 1;
+  }
 
   /// A mainloop's row `r` is query `r / groups` of the head `r % groups`.
   Expr getRows() const { return queries * groups; }
 };
 
 struct AttentionSchedule {
-  /// `MmaSync`, `Wgmma` or `Tcgen05`.
+  /// `MmaSync`, `Wgmma` or `Tcgen05`, or `Fma` where tensor cores do not suit the problem.
   MatmulFamily family = MatmulFamily::MmaSync;
   /// A block computes tileRows rows, and consumes tileKeys keys in each step.
   int tileRows = 0;
@@ -98,6 +118,7 @@ Cost price(const AttentionProblem &problem, const AttentionSchedule &schedule, c
 AttentionSchedule chooseSchedule(const AttentionProblem &problem, const Gpu &gpu);
 
 /// Describes the call for a legal schedule. Queries, keys and values are the operands A, B and V.
+/// If the problem is paged, the caller adds an `rl::PagedSequences` and an `rl::PagedCache`.
 /// Before the epilogue, the callee takes a function of this form:
 ///
 ///   Vec<float, lanes> score(int batch, int row, int key, int count, bool isInside,

@@ -3,6 +3,8 @@
 #include "CustomSource.h"
 #include "EmitC.h"
 
+#include "ridgeline/Dialect/Kernel/Waiting.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/EmitC/IR/EmitC.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -73,17 +75,30 @@ static const EpilogueWrapper *findWrapper(kernel::MainloopOp mainloop) {
   return nullptr;
 }
 
+static bool isFieldOf(Operation *user, StringRef type) {
+  auto aggregate = dyn_cast<kernel::AggregateOp>(user);
+  return aggregate && spellType(aggregate.getType()).starts_with(type);
+}
+
+static bool isCache(Value buffer) {
+  return llvm::any_of(buffer.getUsers(),
+                      [](Operation *user) { return isFieldOf(user, "rl::PagedCache<"); });
+}
+
+static bool awaitsItself(kernel::MainloopOp mainloop) {
+  return mainloop->hasAttr(kernel::awaitsItselfAttrName);
+}
+
 static bool isWritten(Value buffer) {
   auto writes = [&](Operation *user) {
     if (auto custom = dyn_cast<kernel::RunCustomOp>(user))
       return llvm::is_contained(custom.getArguments().drop_front(custom.getReads()), buffer);
-    auto aggregate = dyn_cast<kernel::AggregateOp>(user);
-    return aggregate ? spellType(aggregate.getType()).starts_with(denseResultType)
-                     : isa<kernel::StoreOp>(user);
+    return isFieldOf(user, denseResultType) || isa<kernel::StoreOp>(user);
   };
   Attribute space = cast<MemRefType>(buffer.getType()).getMemorySpace();
-  return isa_and_present<kernel::WorkspaceAttr, kernel::CountersAttr>(space) ||
-         llvm::any_of(buffer.getUsers(), writes);
+  return isa_and_present<kernel::WorkspaceAttr, kernel::CountersAttr, kernel::FaultWordAttr>(
+             space) ||
+         isCache(buffer) || llvm::any_of(buffer.getUsers(), writes);
 }
 
 Type Converter::convertType(Value value) {
@@ -99,7 +114,8 @@ Type Converter::convertType(Value value) {
 
 Type Converter::getParameterType(Value value) {
   // `__restrict__` would allow `ld.global.nc`, which the assembler moves ahead of the wait.
-  if (llvm::any_of(value.getUsers(), llvm::IsaPred<kernel::AwaitEarlierOp>))
+  // Nor is that for a cache, whose lines other blocks write.
+  if (llvm::any_of(value.getUsers(), llvm::IsaPred<kernel::AwaitEarlierOp>) || isCache(value))
     return convertType(value);
   // A launch's results never overlap its operands, which lets loads move ahead of stores.
   if (auto pointer = dyn_cast<emitc::PointerType>(convertType(value)))
@@ -262,7 +278,10 @@ LogicalResult Converter::convert(Operation *op) {
       .Case([](arith::ConstantOp) {})
       .Case([&](kernel::ThreadIdOp) { define("int(threadIdx.x)"); })
       .Case([&](kernel::BlockIdOp) { define("int(blockIdx.x)"); })
-      .Case([&](kernel::AwaitEarlierOp) { call(op, "rl::awaitEarlierLaunches", {}); })
+      .Case([&](kernel::AwaitEarlierOp) {
+        if (llvm::none_of(function.getOps<kernel::MainloopOp>(), awaitsItself))
+          call(op, "rl::awaitEarlierLaunches", {});
+      })
       .Case([&](kernel::AdmitLaterOp) { call(op, "rl::admitLaterLaunches", {}); })
       .Case([&](kernel::BarrierOp) { call(op, "__syncthreads", {}); })
       .Case([&](kernel::SharedOp shared) {

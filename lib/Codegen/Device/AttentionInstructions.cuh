@@ -23,6 +23,13 @@ RL_DEVICE unsigned packPair(float low, float high) {
   return word;
 }
 
+/// As `copyAsync`, for 8 bytes, which cannot bypass L1. They are all read, or else all zero.
+RL_DEVICE void copyHalfChunkAsync(unsigned destination, const void *source, bool exists) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(destination), "l"(source),
+               "r"(exists ? 8 : 0)
+               : "memory");
+}
+
 /// A barrier among `threads` threads of whole warps, which tells each whether any had a `vote`.
 template <int identifier, int threads>
 RL_DEVICE bool syncAndVote(bool vote) {

@@ -18,6 +18,8 @@ enum class Diagonal {
   /// They count for nothing in a row that has a score above `AttentionConfig::ceiling`. In a row
   /// whose other keys are all masked as well, they count as much as those.
   Lowers,
+  /// It is not called for them, and they never count.
+  Ends,
 };
 
 struct AttentionConfig {
@@ -74,6 +76,19 @@ struct AttentionOperand {
   }
 };
 
+/// A warp's part of each step: `strips` strips of 16 rows, by `keys` keys.
+template <AttentionConfig config>
+struct WarpShare {
+  static constexpr int threads = config.warpsRows * config.warpsKeys * 32;
+  static constexpr int strips = config.tileRows / config.warpsRows / 16;
+  static constexpr int keys = config.tileKeys / config.warpsKeys;
+
+  /// Among the warps that share its rows.
+  int plane = threadIdx.x / 32 % config.warpsKeys;
+  int firstRow = threadIdx.x / 32 / config.warpsKeys * strips * 16;
+  int firstKey = plane * keys;
+};
+
 /// The tiles of keys from `begin` up to `end`.
 struct KeyRange {
   int begin;
@@ -83,11 +98,14 @@ struct KeyRange {
 /// The work of one block.
 template <AttentionConfig config>
 struct AttentionBlock {
+  AttentionBlock() = default;
+
   /// The last rows of a batch go first, since a causal mask leaves them the most keys.
   RL_DEVICE explicit AttentionBlock(const AttentionShape &shape) : shape(shape) {
     unsigned rowTiles = countTiles(shape.rows, config.tileRows);
     tile = blockIdx.x / shape.splits;
     split = blockIdx.x % shape.splits;
+    firstPart = tile * shape.splits;
     unsigned batch = tile / rowTiles;
     origin.flatBatch = batch;
     origin.batch[0] = batch / shape.batch[2] / shape.batch[1];
@@ -147,11 +165,13 @@ struct AttentionBlock {
   /// Among the tiles of rows of all batches, and among the blocks of that tile.
   unsigned tile;
   unsigned split;
+  /// Where the partial results of that tile start, among those of all blocks.
+  unsigned firstPart;
   TileOrigin origin = {};
   /// The block's tiles of keys in which some row has a key before the diagonal, and those after
   /// them.
-  KeyRange visible;
-  KeyRange hidden;
+  KeyRange visible = {};
+  KeyRange hidden = {};
 };
 
 } // namespace rl

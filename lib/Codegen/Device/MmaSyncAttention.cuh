@@ -3,6 +3,7 @@
 #pragma once
 
 #include "AttentionResult.cuh"
+#include "MmaSyncProducts.cuh"
 
 namespace rl {
 
@@ -42,13 +43,11 @@ template <AttentionConfig config, class T, class Score, class Epilogue>
 RL_DEVICE void mmaSyncAttention(const AttentionShape &shape, const AttentionOperand<T> &queries,
                                 const AttentionOperand<T> &keys, const AttentionOperand<T> &values,
                                 const Score &score, const Epilogue &epilogue) {
-  constexpr int threads = config.warpsRows * config.warpsKeys * 32;
-  constexpr int strips = config.tileRows / config.warpsRows / 16;
-  constexpr int warpKeys = config.tileKeys / config.warpsKeys;
-  static_assert(strips > 0 && warpKeys % 16 == 0);
-  using QueryTile = PanelTile<T, config.tileRows, config.headSize>;
-  using KeyTile = PanelTile<T, config.tileKeys, config.headSize>;
-  using ValueTile = PanelTile<T, config.tileKeys, config.valueSize>;
+  using Products = MmaSyncProducts<config, T>;
+  using KeyTile = typename Products::KeyTile;
+  using ValueTile = typename Products::ValueTile;
+  using QueryTile = typename Products::QueryTile;
+  constexpr int threads = Products::threads;
   constexpr int stageBytes = KeyTile::bytes + ValueTile::bytes;
 
   const SharedAddress queryTile = getSharedAddress();
@@ -57,47 +56,9 @@ RL_DEVICE void mmaSyncAttention(const AttentionShape &shape, const AttentionOper
   const AttentionBlock<config> block(shape);
   block.template fillQueries<QueryTile, threads>(queryTile, queries);
 
-  int plane = threadIdx.x / 32 % config.warpsKeys;
-  int warpRow = threadIdx.x / 32 / config.warpsKeys * strips * 16;
-  unsigned queryLane = QueryTile::locateLane(warpRow, /*downFirst=*/true);
-  unsigned keyLane = KeyTile::locateLane(plane * warpKeys, /*downFirst=*/false);
-  unsigned valueLane = ValueTile::locateLane(plane * warpKeys, /*downFirst=*/true);
-  OnlineSoftmax<config, strips> softmax(block, warpRow);
-  float outputs[strips][ValueTile::width / 2] = {};
-
-  auto multiplyKeys = [&](auto &scores, SharedAddress tile) __attribute__((always_inline)) {
-#pragma unroll
-    for (int slice = 0; slice < KeyTile::slices; ++slice) {
-      unsigned a[strips][4], b[4];
-#pragma unroll
-      for (int strip = 0; strip < strips; ++strip)
-        QueryTile::template read<false>(a[strip], queryTile, queryLane, strip, slice);
-#pragma unroll
-      for (int run = 0; run < warpKeys / 16; ++run) {
-        KeyTile::template read<false>(b, tile, keyLane, run, slice);
-#pragma unroll
-        for (int part = 0; part < 2 * strips; ++part)
-          mmaSync<T>(&scores[part / 2][run * 8 + part % 2 * 4], a[part / 2], &b[part % 2 * 2]);
-      }
-    }
-  };
-  auto multiplyValues = [&](auto &weights, SharedAddress tile) __attribute__((always_inline)) {
-    unsigned a[strips][warpKeys / 4], b[4];
-#pragma unroll
-    for (int strip = 0; strip < strips; ++strip)
-      packWeights<T>(a[strip], weights[strip]);
-#pragma unroll
-    for (int run = 0; run < warpKeys / 16; ++run) {
-#pragma unroll
-      for (int slice = 0; slice < ValueTile::slices; ++slice) {
-        ValueTile::template read<true>(b, tile, valueLane, run, slice);
-#pragma unroll
-        for (int part = 0; part < 2 * strips; ++part)
-          mmaSync<T>(&outputs[part / 2][slice * 8 + part % 2 * 4], &a[part / 2][run * 4],
-                     &b[part % 2 * 2]);
-      }
-    }
-  };
+  const Products products;
+  OnlineSoftmax<config, Products::strips> softmax(block, products.firstRow);
+  float outputs[Products::strips][ValueTile::width / 2] = {};
 
   auto visit = [&](KeyRange range) __attribute__((always_inline)) {
     KeyCursor<KeyTile, threads, config, T> keyCursor(block, keys, range);
@@ -119,14 +80,14 @@ RL_DEVICE void mmaSyncAttention(const AttentionShape &shape, const AttentionOper
     for (int index = range.begin; index < range.end; ++index) {
       turn();
       valueCursor.fetch(previous + KeyTile::bytes);
-      float scores[strips][warpKeys / 2] = {};
-      multiplyKeys(scores, current);
+      float scores[Products::strips][Products::keys / 2] = {};
+      products.multiplyKeys(scores, queryTile, current);
 
       turn();
       keyCursor.fetch(current);
-      softmax.weigh(scores, index * config.tileKeys + plane * warpKeys, score);
+      softmax.weigh(scores, index * config.tileKeys + products.firstKey, score);
       softmax.correct(outputs);
-      multiplyValues(scores, current + KeyTile::bytes);
+      products.multiplyValues(outputs, scores, current + KeyTile::bytes);
       previous = current;
       if constexpr (config.stages > 1)
         current = current == lastStage ? firstStage : current + stageBytes;
@@ -135,7 +96,7 @@ RL_DEVICE void mmaSyncAttention(const AttentionShape &shape, const AttentionOper
     __syncthreads();
   };
   block.visitKeys(visit, [&] { return syncAndVote<2, threads>(softmax.needsHiddenKeys()); });
-  finishAttention(block, softmax, outputs, plane, epilogue);
+  finishAttention(block, softmax, outputs, products.plane, epilogue);
 }
 
 } // namespace rl

@@ -142,9 +142,11 @@ private:
 #pragma unroll
     for (int index = 0; index < count; index += 4) {
       int key = firstKey + threadIdx.x % 4 * 2 + index * 2;
-      int keys = isInside ? 2 : min(max(block.shape.keys - key, 0), 2);
 #pragma unroll
       for (int line = 0; line < lines; ++line) {
+        int end = config.diagonal == Diagonal::Ends ? block.countVisibleKeys(getTileRow(line))
+                                                    : block.shape.keys;
+        int keys = isInside ? 2 : min(max(end - key, 0), 2);
         int row = block.getRow(getTileRow(line));
         __builtin_assume(row >= 0);
         float *pair = &scores[line / 2][index + line % 2 * 2];

@@ -68,7 +68,7 @@ RL_DEVICE T allReduce(Vec<T, N> x) {
 template <Combiner combiner, int threads, class X>
 RL_DEVICE auto teamReduce(X x) {
   static_assert(threads < 32, "a team is part of a warp");
-  unsigned members = ((1u << threads) - 1) << (threadIdx.x % 32 & -threads);
+  unsigned members = ((1u << threads) - 1) << (threadIdx.x % 32 & ~(threads - 1u));
   return reduceInWarp<combiner, threads>(allReduce<combiner, 1>(x), members);
 }
 

@@ -20,4 +20,9 @@ RL_DEVICE SharedAddress getSharedAddress() {
   return __cvta_generic_to_shared(getSharedMemory<unsigned char>());
 }
 
+template <class T>
+RL_DEVICE T &getShared(SharedAddress address) {
+  return *reinterpret_cast<T *>(getSharedMemory<unsigned char>() + (address - getSharedAddress()));
+}
+
 } // namespace rl

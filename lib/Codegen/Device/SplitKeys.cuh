@@ -33,7 +33,7 @@ public:
   RL_DEVICE void merge(const Epilogue &epilogue) const {
     if (!arriveLast<threads>(block.shape.counters + block.tile, block.shape.splits))
       return;
-    constexpr int chunksPerRow = config.valueSize / epilogueWidth;
+    constexpr int chunksPerRow = (config.valueSize + epilogueWidth - 1) / epilogueWidth;
     unsigned chunks = min(config.tileRows, block.shape.rows - block.origin.row) * chunksPerRow;
 #pragma unroll 1
     for (unsigned chunk = threadIdx.x; chunk < chunks; chunk += threads) {
@@ -45,7 +45,7 @@ public:
 
 private:
   RL_DEVICE float *at(int split, int tileRow) const {
-    int part = block.tile * block.shape.splits + split;
+    int part = block.firstPart + split;
     return block.shape.partials + (part * config.tileRows + tileRow) * (width + 4);
   }
 

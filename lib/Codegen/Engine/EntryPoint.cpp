@@ -164,6 +164,9 @@ private:
       tensor.minValue = range->front();
       tensor.maxValue = range->back();
     }
+    tensor.updated = input.getUpdated();
+    if (tensor.updated)
+      requireFeature("updated-inputs");
   }
 
   void add(plan::OutputOp output) {
@@ -277,8 +280,8 @@ private:
     auto toVector = [](DenseI32ArrayAttr values) {
       return values ? values.asArrayRef().vec() : std::vector<int32_t>();
     };
-    if (map.getWindowStrides() && !llvm::is_contained(file.requiredFeatures, "im2col"))
-      file.requiredFeatures.emplace_back("im2col");
+    if (map.getWindowStrides())
+      requireFeature("im2col");
     return {.buffer = buffer,
             .offset = expressions.add(map.getOffset().getValue()),
             .type = toDataType(map.getType()),
@@ -290,6 +293,11 @@ private:
             .lowerCorner = toVector(map.getLowerCorner()),
             .upperCorner = toVector(map.getUpperCorner()),
             .windowStrides = toVector(map.getWindowStrides())};
+  }
+
+  void requireFeature(const char *name) {
+    if (!llvm::is_contained(file.requiredFeatures, name))
+      file.requiredFeatures.emplace_back(name);
   }
 
   uint32_t addCounters(uint64_t count) {

@@ -78,7 +78,11 @@ bool LaunchOp::pointsToWrittenMemory(unsigned index) {
   if (isa<kernel::WorkspaceAttr>(getArguments()[index]))
     return true;
   auto address = dyn_cast<kernel::AddressAttr>(getArguments()[index]);
-  return address && !isa<InputOp, WeightOp>(getBuffers()[address.getBuffer()].getDefiningOp());
+  if (!address)
+    return false;
+  Operation *source = getBuffers()[address.getBuffer()].getDefiningOp();
+  auto input = dyn_cast<InputOp>(source);
+  return input ? input.getUpdated() : !isa<WeightOp>(source);
 }
 
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {

@@ -144,5 +144,8 @@ LogicalResult EntryOp::verifyRegions() {
   for (BufferOp slot : getOps<BufferOp>())
     if (failed(verifyPlace(slot, getArenaBytes())))
       return failure();
+  for (InputOp input : getOps<InputOp>())
+    if (input.getUpdated() && input.getBuffer().hasNUsesOrMore(2))
+      return input.emitOpError("is updated, so only one launch may use it, and only once");
   return RaceChecker(*this).check();
 }

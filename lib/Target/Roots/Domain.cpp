@@ -4,6 +4,7 @@
 
 #include "ridgeline/Dialect/Graph/Builder.h"
 #include "ridgeline/Dialect/Graph/Custom.h"
+#include "ridgeline/Dialect/Graph/Generation.h"
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Support/Indexing.h"
 #include "ridgeline/Target/Roots/CustomRoot.h"
@@ -56,6 +57,8 @@ std::optional<RootKind> ridgeline::classifyRoot(Operation *op) {
                : RootKind::Loop;
   if (isa<graph::AttentionOp>(op))
     return RootKind::Attention;
+  if (isa<graph::PagedAttentionOp>(op))
+    return RootKind::PagedAttention;
   if (isa<graph::SoftmaxOp, graph::NormOp>(op))
     return RootKind::Row;
   if (isa<graph::PoolOp>(op))
@@ -152,7 +155,7 @@ Domain::Domain(Operation *root) : Domain(graph::getShape(getDomainValue(root))) 
   // Blocks need threads that work on one row side by side, and a group's filters may end anywhere.
   if (auto conv = dyn_cast<graph::ConvOp>(root); conv && splitsColumns && conv.getGroups() > 1)
     blockLimit = epilogueLanes;
-  else if (splitsColumns || isa<graph::AttentionOp, graph::PoolOp>(root) ||
+  else if (splitsColumns || isa<graph::AttentionOp, graph::PagedAttentionOp, graph::PoolOp>(root) ||
            classifyRoot(root) == RootKind::Column ||
            (reducesRows && columnAxis + 1 == shape.size()))
     blockLimit = INT32_MAX;

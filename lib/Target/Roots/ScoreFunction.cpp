@@ -25,7 +25,8 @@ struct Interval {
   float high = INFINITY;
 };
 
-/// Where each value is read, for the score at some variables. None if it is read in two places.
+/// Where each value is read, for the score at some variables. None if it is read in two places,
+/// or gathered from.
 using Places = DenseMap<Value, std::optional<Exprs>>;
 } // namespace
 
@@ -38,6 +39,8 @@ static Places findPlaces(Block &body, const Exprs &variables) {
     for (Value operand : op.getOperands())
       if (auto [known, isNew] = places.try_emplace(operand, place); known->second != place)
         known->second.reset();
+    if (auto gather = dyn_cast<GatherOp>(op))
+      places[gather.getInput()].reset();
   }
   return places;
 }
@@ -204,13 +207,18 @@ static double measureMask(Block &body, const ScoreFunction &scores, const DenseS
   return instructions;
 }
 
-static ScoreWork measure(AttentionOp op, const ScoreFunction &function, const Exprs &variables,
+static ScoreWork measure(Operation *op, const ScoreFunction &function, const Exprs &variables,
                          const Places &places) {
-  Block &body = op.getBody().front();
+  Block &body = getScoreBody(op);
   ScoreWork work;
-  // A thread computes what all queries share once for its two or four rows.
-  auto isPerQuery = [&](Value value) { return dependsOn(value, variables.end()[-2], places); };
-  for (auto [input, operand] : llvm::zip_equal(body.getArguments().drop_front(), op.getInputs())) {
+  // A thread computes what all queries share once for its two or four rows, and what all keys
+  // share once for each row.
+  const Expr &query = isa<AttentionOp>(op) ? variables.end()[-2] : variables.front();
+  auto isPerQuery = [&](Value value) {
+    return dependsOn(value, query, places) && dependsOn(value, variables.back(), places);
+  };
+  for (auto [input, operand] :
+       llvm::zip_equal(body.getArguments().drop_front(), getScoreInputs(op))) {
     ++work.inputs;
     (isPerQuery(input) ? work.queryLoads : work.keyLoads) += 1.0 / double(getLoadWidth(operand));
     work.instructions += isPerQuery(input) ? 1 : 0.5;
@@ -228,14 +236,15 @@ static ScoreWork measure(AttentionOp op, const ScoreFunction &function, const Ex
       work.instructions += getElementWork(&inner);
     }
     auto unary = dyn_cast<UnaryOp>(inner);
-    work.hasCalls |= getElementWork(&inner) > 1 && !(unary && unary.getKind() == UnaryKind::Tanh);
+    bool isInline = isa<GatherOp>(inner) || (unary && unary.getKind() == UnaryKind::Tanh);
+    work.hasCalls |= getElementWork(&inner) > 1 && !isInline;
   }
   work.maskInstructions = measureMask(body, function, scores, variables.back(), places);
   return work;
 }
 
-ScoreFunction ridgeline::analyzeScores(AttentionOp op) {
-  Block &body = op.getBody().front();
+ScoreFunction ridgeline::analyzeScores(Operation *attention) {
+  Block &body = getScoreBody(attention);
   ScoreFunction scores = {body.getTerminator()->getOperand(0)};
   Exprs variables = makeVariables("i", getShape(scores.unscaled));
   Places places = findPlaces(body, variables);
@@ -244,7 +253,8 @@ ScoreFunction ridgeline::analyzeScores(AttentionOp op) {
     if (last.getKind() == BinaryKind::Mul && factor >= 0x1p-20 && factor <= 1)
       scores = {last.getLhs(), float(factor)};
   }
-  findDiagonal(op, variables, places, scores);
-  scores.work = measure(op, scores, variables, places);
+  if (auto dense = dyn_cast<AttentionOp>(attention))
+    findDiagonal(dense, variables, places, scores);
+  scores.work = measure(attention, scores, variables, places);
   return scores;
 }

@@ -16,6 +16,7 @@
 #include "ridgeline/Dialect/Graph/Notes.h"
 #include "ridgeline/Dialect/Graph/Ordering.h"
 #include "ridgeline/Target/Roofline.h"
+#include "ridgeline/Target/Roots/AttentionRoot.h"
 #include "ridgeline/Transforms/Simplify/Rewrite.h"
 
 #include <map>
@@ -218,8 +219,8 @@ void Planner::place(Operation *op) {
     // A mainloop is a launch in any case, so only an earlier pass can have refused it something.
     auto note = op->getAttrOfType<StringAttr>(graph::reasonAttrName);
     StringRef refusal = std::exchange(result.refusal, {});
-    bool isLaunch = hasMainloop(root) || root == RootKind::Attention || root == RootKind::Sample ||
-                    ordersRows(root);
+    bool isLaunch =
+        hasMainloop(root) || isAttention(root) || root == RootKind::Sample || ordersRows(root);
     kernels.push_back({*root, note ? note.str() : isLaunch ? "" : refusal.str()});
     domains.emplace_back(op);
     kernelSteps.push_back(steps);
@@ -261,8 +262,8 @@ void Planner::storeOperandsOfMainloops() {
   // Storing a value for one matmul can cut short the view that another had chosen.
   for (bool changed = true; std::exchange(changed, false);)
     for (Operation &op : body) {
-      if (auto attention = dyn_cast<graph::AttentionOp>(op))
-        for (Value base : chooseAttentionBases(attention, endsView)) {
+      if (isAttention(classifyRoot(&op)))
+        for (Value base : chooseAttentionBases(&op, endsView)) {
           changed |= !isStored(base);
           store(base, "attention reads it from memory");
         }

@@ -32,8 +32,9 @@ mlir::Value chooseOperandBase(mlir::Operation *root, mlir::Value operand,
                               llvm::function_ref<bool(mlir::Value)> isStored,
                               llvm::function_ref<bool(mlir::Value)> canPad);
 
-/// The same for all operands of attention. The inputs of its body must be in memory themselves.
-llvm::SmallVector<mlir::Value> chooseAttentionBases(graph::AttentionOp op,
+/// The same for all operands of either attention op. Those after the queries, keys and values must
+/// be in memory themselves.
+llvm::SmallVector<mlir::Value> chooseAttentionBases(mlir::Operation *attention,
                                                     llvm::function_ref<bool(mlir::Value)> isStored);
 
 } // namespace ridgeline::fusion

@@ -1,5 +1,6 @@
 // Makes the scale and zero point of a whole tensor into weights, and divisions into products.
 
+#include "ridgeline/Dialect/Graph/Generation.h"
 #include "ridgeline/Dialect/Graph/Quantization.h"
 #include "ridgeline/Transforms/Fusion/Passes.h"
 #include "ridgeline/Transforms/Simplify/Rewrite.h"
@@ -56,7 +57,7 @@ struct LoadScales : ridgeline::impl::LoadScalesPassBase<LoadScales> {
     // The values whose last bit depends on the order of a sum.
     DenseSet<Value> inexact;
     for (Operation &op : getOperation().front()) {
-      if (isa<MatmulOp, ConvOp, AttentionOp, NormOp, SoftmaxOp>(op) ||
+      if (isa<MatmulOp, ConvOp, AttentionOp, PagedAttentionOp, NormOp, SoftmaxOp>(op) ||
           llvm::any_of(op.getOperands(), [&](Value value) { return inexact.contains(value); }))
         inexact.insert(op.result_begin(), op.result_end());
       if (!isa<QuantizeOp, DequantizeOp>(op))

@@ -100,14 +100,15 @@ Value fusion::chooseOperandBase(Operation *root, Value operand, function_ref<boo
   }
 }
 
-SmallVector<Value> fusion::chooseAttentionBases(graph::AttentionOp op,
+SmallVector<Value> fusion::chooseAttentionBases(Operation *attention,
                                                 function_ref<bool(Value)> isStored) {
-  SmallVector<Value> bases = op.getOperands();
+  SmallVector<Value> bases = attention->getOperands();
   for (Value &suitable : MutableArrayRef(bases).take_front(3))
     for (Value operand = suitable, base = operand;
          !isStored(base) && graph::isView(base.getDefiningOp());) {
       base = base.getDefiningOp()->getOperand(0);
-      if (suitsAttention(operand, graph::getViewLayout(operand, base, graph::getShape(base))))
+      if (suitsAttention(attention, operand,
+                         graph::getViewLayout(operand, base, graph::getShape(base))))
         suitable = base;
     }
   return bases;

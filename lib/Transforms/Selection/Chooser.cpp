@@ -26,7 +26,7 @@ FailureOr<Chooser> Chooser::create(GroupOp group, const Gpu &gpu) {
   FailureOr<Domain> domain = Domain::get(group);
   if (failed(domain))
     return failure();
-  if (group.getRoot() == kernel::RootKind::Attention)
+  if (isAttention(group.getRoot()))
     return make(getAttentionProblem(group));
   return hasMainloop(group.getRoot()) ? make(getMatmulProblem(group)) : make(std::move(domain));
 }

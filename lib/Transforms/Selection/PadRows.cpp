@@ -3,6 +3,7 @@
 
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Dialect/Graph/Quantization.h"
+#include "ridgeline/Target/Roots/AttentionRoot.h"
 #include "ridgeline/Target/Roots/Domain.h"
 #include "ridgeline/Target/Roots/Storage.h"
 #include "ridgeline/Transforms/Selection/Passes.h"
@@ -36,13 +37,13 @@ static Effect getEffect(kernel::GroupOp group, BlockArgument argument) {
     return sameRows && shape.back().getMax() > getVectorElements(argument) ? Effect::Helps
                                                                            : Effect::None;
   }
-  if (auto attention = dyn_cast_or_null<graph::AttentionOp>(root)) {
+  if (isAttention(group.getRoot())) {
     auto isRead = [&](Value operand) { return getViewBase(operand) == argument; };
-    if (llvm::any_of(attention.getOperands().take_front(3), isRead))
+    if (llvm::any_of(root->getOperands().drop_back(getScoreInputs(root).size()), isRead))
       return Effect::Forbidden;
     // A mask is read several keys at a time.
-    bool isMask = llvm::any_of(attention.getInputs(), isRead) && shape.back().getMax() > 1 &&
-                  shape.back() == graph::getShape(attention.getBody().getArgument(0)).back();
+    bool isMask = llvm::any_of(getScoreInputs(root), isRead) && shape.back().getMax() > 1 &&
+                  shape.back() == graph::getShape(getScoreBody(root).getArgument(0)).back();
     return isMask ? Effect::Helps : Effect::None;
   }
   Effect effect = Effect::None;

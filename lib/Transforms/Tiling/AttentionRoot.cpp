@@ -4,6 +4,8 @@
 
 #include "Evaluator.h"
 
+#include "ridgeline/Dialect/Graph/Generation.h"
+#include "ridgeline/Dialect/Kernel/Waiting.h"
 #include "ridgeline/Support/Indexing.h"
 #include "ridgeline/Target/Roots/AttentionRoot.h"
 
@@ -32,6 +34,8 @@ struct Callback {
     if (problem.groups > 1)
       position.point.back() = position.point.back() * problem.groups + mod(row, problem.groups);
     position.point.append({floorDiv(row, problem.groups), column});
+    if (problem.paging)
+      std::swap(position.point[0], position.point[1]);
   }
 
   Value getVector() const { return body->getArguments().back(); }
@@ -42,7 +46,7 @@ struct Callback {
 };
 } // namespace
 
-static Value buildScoreFunction(KernelBuilder &builder, graph::AttentionOp op, const Domain &domain,
+static Value buildScoreFunction(KernelBuilder &builder, Operation *op, const Domain &domain,
                                 const AttentionProblem &problem, int64_t lanes) {
   Type i1 = builder.getI1Type();
   auto closure = builder.create<kernel::ClosureOp>(
@@ -51,7 +55,7 @@ static Value buildScoreFunction(KernelBuilder &builder, graph::AttentionOp op, c
   Callback callback(builder, closure.getBodyRegion(), domain, problem, problem.keys, lanes,
                     {builder.getI32Type(), i1});
   Expr count = builder.bind(callback.body->getArgument(3), lanes + 1);
-  Evaluator::Known known = {{op.getBody().getArgument(0), callback.getVector()}};
+  Evaluator::Known known = {{getScoreBody(op).getArgument(0), callback.getVector()}};
   Evaluator evaluator(
       builder, callback.position,
       Chunk(builder, callback.column, callback.start + count, callback.start, lanes), known);
@@ -84,6 +88,43 @@ static void buildEpilogue(KernelBuilder &builder, GroupOp group, const Domain &d
     evaluator.store(result);
 }
 
+/// Passes the step's tables and the caches.
+static void addPages(KernelBuilder &builder, GroupOp group, graph::PagedAttentionOp op,
+                     kernel::MainloopOp mainloop) {
+  auto add = [&](const Twine &type, ValueRange fields) {
+    mainloop.getArgumentsMutable().append(
+        builder
+            .create<kernel::AggregateOp>(kernel::StructType::get(builder.getContext(), type.str()),
+                                         fields)
+            .getResult());
+  };
+  Exprs table = graph::getShape(op.getPageTable());
+  std::string context = (table[1] * graph::pageTokens).str();
+  add("rl::PagedSequences",
+      {builder.getBuffer(op.getStarts()), builder.getBuffer(op.getPositions()),
+       builder.getBuffer(op.getPageTable()), builder.emit(table[0]), builder.getFaultWord(),
+       builder.getFaultCode(
+           "the starts of the sequences do not rise from 0 to the number of tokens"),
+       builder.getFaultCode("the positions of a sequence are not consecutive and below " + context),
+       builder.getFaultCode("the page table has a page that is not in the cache")});
+  Type stored = graph::getElementType(op.getKeys());
+  add(Twine("rl::PagedCache<") +
+          (stored.isF32()    ? "float"
+           : stored.isF16()  ? "rl::Half"
+           : stored.isBF16() ? "rl::BFloat16"
+                             : "rl::Float8E4M3") +
+          ">",
+      {builder.getBuffer(op.getKeyCache()), builder.getBuffer(op.getValueCache()),
+       builder.emit(graph::getShape(op.getKeyCache())[0])});
+
+  // The mainloop reads the tables before its wait, so otherwise the kernel must begin with one.
+  auto isModelInput = [&](Value table) {
+    return isa<BlockArgument>(group.getOperand(builder.getBufferIndex(table)));
+  };
+  if (llvm::all_of(ValueRange{op.getStarts(), op.getPositions(), op.getPageTable()}, isModelInput))
+    mainloop->setDiscardableAttr(kernel::awaitsItselfAttrName, builder.getUnitAttr());
+}
+
 FailureOr<Expr> tiling::buildAttention(KernelBuilder &builder, GroupOp group, const Domain &domain,
                                        const Gpu &gpu) {
   FailureOr<AttentionProblem> problem = getAttentionProblem(group);
@@ -96,13 +137,15 @@ FailureOr<Expr> tiling::buildAttention(KernelBuilder &builder, GroupOp group, co
   setLaunchBounds(builder.getFunction(), call);
 
   // The callbacks come first, so that they find nothing to reuse but parameters and constants.
-  auto op = cast<graph::AttentionOp>(findRoot(group));
+  Operation *op = findRoot(group);
   Value score = buildScoreFunction(builder, op, domain, *problem, schedule->getScoreLanes());
   auto mainloop = builder.create<kernel::MainloopOp>(call.header, call.callee, ValueRange());
   buildEpilogue(builder, group, domain, *problem, mainloop.getEpilogue());
   builder.setInsertionPoint(mainloop);
   for (const MainloopArgument &argument : call.arguments)
     mainloop.getArgumentsMutable().append(buildArgument(builder, op, argument));
+  if (auto paged = dyn_cast<graph::PagedAttentionOp>(op))
+    addPages(builder, group, paged, mainloop);
   mainloop.getArgumentsMutable().append(score);
   return call.blocks;
 }

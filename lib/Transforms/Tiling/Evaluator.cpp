@@ -8,6 +8,7 @@
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Dialect/Graph/Notes.h"
 #include "ridgeline/Support/Indexing.h"
+#include "ridgeline/Target/Roots/AttentionRoot.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -66,8 +67,8 @@ Value Evaluator::compute(Value value, Coordinates coordinates, const Guard &guar
   if (graph::getElementCount(value) == 0)
     return builder.getConstant(getRegisterType(type), 0);
   if (auto argument = dyn_cast<BlockArgument>(value)) {
-    if (auto attention = dyn_cast<graph::AttentionOp>(argument.getOwner()->getParentOp()))
-      return pull(attention.getInputs()[argument.getArgNumber() - 1], coordinates, guard);
+    if (Operation *owner = argument.getOwner()->getParentOp(); isAttention(classifyRoot(owner)))
+      return pull(getScoreInputs(owner)[argument.getArgNumber() - 1], coordinates, guard);
     return chunk.load(value, coordinates, guard);
   }
   if (TypedAttr splat = graph::getSplat(value))
@@ -180,12 +181,7 @@ Expr Evaluator::checkIndex(graph::GatherOp op, Value indices, Value index, const
   SmallVector<StringAttr> names = graph::getNodeNames(op.getLoc());
   std::string message = (names.empty() ? "a gather" : "node '" + names.back().str() + "'") +
                         " got an index that is out of range for an axis of " + extent.str();
-  MLIRContext *context = builder.getContext();
-  Value code = builder.getParameter(kernel::FaultCodeAttr::get(context, message), i32);
-  // As a memory space, the attribute says that many threads may store here at once.
-  auto faultWord = kernel::FaultWordAttr::get(context);
-  Value word = builder.getParameter(
-      faultWord, MemRefType::get({ShapedType::kDynamic}, i32, AffineMap(), faultWord));
+  Value code = builder.getFaultCode(message), word = builder.getFaultWord();
   faulty = arithmetic.allReduce(ReduceKind::Max, builder.getI1Type(), faulty, /*threads=*/1);
   builder.create<kernel::StoreOp>(code, word, builder.emit(0), faulty, /*count=*/nullptr);
 

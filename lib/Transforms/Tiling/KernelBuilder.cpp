@@ -69,6 +69,15 @@ Value KernelBuilder::getScratch(Attribute argument) {
                                                 MemRefLayoutAttrInterface(), argument));
 }
 
+Value KernelBuilder::getFaultWord() {
+  // As a memory space, the attribute says that many threads may store here at once.
+  return getScratch(kernel::FaultWordAttr::get(context));
+}
+
+Value KernelBuilder::getFaultCode(StringRef message) {
+  return getParameter(kernel::FaultCodeAttr::get(context, message), getI32Type());
+}
+
 Expr KernelBuilder::makeVariable(const Expr &extent) {
   return bind(Value(), extent);
 }

@@ -42,6 +42,9 @@ public:
   Value getBuffer(Value tensor);
   /// The floats of a `#kernel.workspace`, or the words of a `#kernel.counters`.
   Value getScratch(mlir::Attribute argument);
+  Value getFaultWord();
+  /// What to store in that word to report `message`.
+  Value getFaultCode(llvm::StringRef message);
 
   /// A new index variable that stands for the `i32` `value`, which lies in [0, extent).
   Expr bind(Value value, const Expr &extent);

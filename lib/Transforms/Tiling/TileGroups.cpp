@@ -6,6 +6,7 @@
 #include "ridgeline/Dialect/Graph/Builder.h"
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Dialect/Kernel/Padding.h"
+#include "ridgeline/Target/Roots/AttentionRoot.h"
 #include "ridgeline/Target/Roots/Schedules.h"
 #include "ridgeline/Target/Roots/Storage.h"
 #include "ridgeline/Transforms/Tiling/Passes.h"
@@ -37,15 +38,16 @@ static LogicalResult checkSize(Location location, ArrayRef<Expr> shape) {
                              << tiling::maxNarrowIndex;
 }
 
-/// Of the handwritten loaders, only those of a matmul's two matrices have 64-bit offsets.
+/// Of the handwritten loaders, only those of a matmul's two matrices and of paged caches have
+/// 64-bit offsets.
 static LogicalResult checkMainloopOperands(GroupOp group) {
-  bool isAttention = group.getRoot() == kernel::RootKind::Attention;
-  if (!isAttention && !hasMainloop(group.getRoot()))
+  bool attends = isAttention(group.getRoot());
+  if (!attends && !hasMainloop(group.getRoot()))
     return success();
   Operation *root = findRoot(group);
   ValueRange operands = root->getOperands();
-  for (Value operand : isAttention ? operands.take_front(3)
-                                   : operands.drop_front(isa<graph::MatmulOp>(root) ? 2 : 0))
+  for (Value operand :
+       attends ? operands.take_front(3) : operands.drop_front(isa<graph::MatmulOp>(root) ? 2 : 0))
     if (Exprs shape = getStorageShape(getViewBase(operand)); tiling::isHuge(shape))
       return root->emitError() << "an operand of shape " << toString(shape)
                                << " can have more elements than the limit of "
@@ -133,8 +135,7 @@ struct TileGroups : ridgeline::impl::TileGroupsPassBase<TileGroups> {
 
     tiling::KernelBuilder code(group);
     FailureOr<Expr> grid =
-        group.getRoot() == kernel::RootKind::Attention
-            ? tiling::buildAttention(code, group, *domain, target)
+        isAttention(group.getRoot()) ? tiling::buildAttention(code, group, *domain, target)
         : group.getRoot() == kernel::RootKind::Custom
             ? tiling::buildCustomKernel(code, group, target)
         : ordersRows(group.getRoot()) || group.getRoot() == kernel::RootKind::Sample

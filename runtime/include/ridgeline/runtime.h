@@ -248,8 +248,9 @@ RL_API rl_status rl_context_get_output_shape(rl_context *context, const char *na
 RL_API rl_status rl_context_get_result_shape(rl_context *context, const char *name,
                                              const int64_t **shape, size_t *rank);
 
-/* Binds device memory, aligned to 16 bytes. No output may overlap another tensor. A tensor with no
- * elements needs no memory. */
+/* Binds device memory, aligned to 16 bytes. No output may overlap another tensor, and nor may an
+ * `updated` input, which runs write in spite of the `const`. A tensor with no elements needs no
+ * memory. */
 RL_API rl_status rl_context_bind_input(rl_context *context, const char *name, const void *pointer);
 RL_API rl_status rl_context_bind_output(rl_context *context, const char *name, void *pointer);
 
@@ -318,7 +319,8 @@ typedef struct rl_host_tensor {
 
 /* Sets the shapes, copies the inputs in, runs, waits, checks and copies the outputs back. Inputs
  * may come in any order. `*outputs` receives all outputs in the model's order, in memory that the
- * context owns until its next rl_context_run. Bound pointers are neither used nor changed. */
+ * context owns until its next rl_context_run. Bound pointers are neither used nor changed. What
+ * the run writes to an `updated` input is not copied back: to keep that, bind device memory. */
 RL_API rl_status rl_context_run(rl_context *context, const rl_host_tensor *inputs,
                                 size_t input_count, const rl_host_tensor **outputs,
                                 size_t *output_count);

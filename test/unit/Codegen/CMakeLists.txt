@@ -20,4 +20,10 @@ if(TARGET ridgeline_sim)
     ${PROJECT_SOURCE_DIR}/runtime)
   target_compile_definitions(MainloopTests PRIVATE
     RIDGELINE_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/kernel-cache")
+
+  ridgeline_add_unit_test(PagedAttentionTests
+    SOURCES PagedAttentionTest.cpp PagedHarness.cpp
+    LINK RidgelineCuda RidgelineEngine RidgelinePipeline MLIRParser ridgeline_runtime ridgeline_sim)
+  target_compile_definitions(PagedAttentionTests PRIVATE
+    RIDGELINE_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/kernel-cache")
 endif()

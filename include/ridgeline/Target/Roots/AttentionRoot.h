@@ -8,12 +8,26 @@
 
 namespace ridgeline {
 
-/// What can be proved about the body of a `graph.attention`.
+inline bool isAttention(std::optional<kernel::RootKind> root) {
+  return root == kernel::RootKind::Attention || root == kernel::RootKind::PagedAttention;
+}
+
+// Below, `attention` is a `graph.attention` or a `graph.paged_attention`. Both have the queries,
+// keys and values as their first operands, and the inputs of their bodies as their last.
+
+inline mlir::Block &getScoreBody(mlir::Operation *attention) {
+  return attention->getRegion(0).front();
+}
+inline mlir::OperandRange getScoreInputs(mlir::Operation *attention) {
+  return attention->getOperands().take_back(getScoreBody(attention).getNumArguments() - 1);
+}
+
+/// What can be proved about the body of an attention op.
 struct ScoreFunction {
   /// The body gives `scale` times `unscaled`. The mainloop applies a positive scale for free.
   mlir::Value unscaled;
   float scale = 1;
-  /// Of `unscaled`.
+  /// Of `unscaled`. Paged attention has none, since its body never sees the later keys.
   std::optional<Diagonal> diagonal;
   /// The comparison that draws the diagonal, and its value up to there.
   mlir::Value comparison;
@@ -21,10 +35,11 @@ struct ScoreFunction {
   ScoreWork work;
 };
 
-ScoreFunction analyzeScores(graph::AttentionOp op);
+ScoreFunction analyzeScores(mlir::Operation *attention);
 
 /// Whether a mainloop can read queries, keys or values that are laid out so.
-bool suitsAttention(mlir::Value operand, const std::optional<graph::ViewLayout> &layout);
+bool suitsAttention(mlir::Operation *attention, mlir::Value operand,
+                    const std::optional<graph::ViewLayout> &layout);
 
 /// The problem that the attention root of `group` solves. Fails, with a diagnostic, if no mainloop
 /// can read its operands.
