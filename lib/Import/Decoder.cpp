@@ -23,8 +23,7 @@ Decoder::Decoder(GraphData &graph, const DecoderOptions &options) : options(opti
   // Whatever the model declares, its arithmetic on shapes decides which sizes it takes.
   ids.shape = {{.name = "batch"}, {.name = "sequence"}};
   graph.inputs = {ids};
-  if (options.wholeSequences)
-    graph.inputs.front().type = toDataType(ElementType::I64);
+  graph.inputs.front().type = toDataType(ElementType::I64);
   llvm::append_range(graph.inputs, pasts);
 }
 
@@ -53,10 +52,12 @@ static Exprs findNewHeads(const NodeData &node, const Scope &scope) {
     auto found = std::ranges::find(node.attributes, name, &AttributeData::name);
     return found == node.attributes.end() ? 0 : std::clamp<int64_t>(found->integer, 0, maxElements);
   };
-  if (Exprs fresh = getInput(1); fresh.size() == 4 && (node.op == "Concat" || node.op == "Attention"))
+  if (Exprs fresh = getInput(1);
+      fresh.size() == 4 && (node.op == "Concat" || node.op == "Attention"))
     return {fresh[1], fresh[3]};
   Exprs queries = getInput(0);
-  int64_t heads = getCount("num_heads") + getCount("q_num_heads"), shared = getCount("kv_num_heads");
+  int64_t heads = getCount("num_heads") + getCount("q_num_heads"),
+          shared = getCount("kv_num_heads");
   if (queries.size() != 3 || heads == 0 || shared == 0)
     return {};
   bool isPacked = node.inputs.size() < 2 || node.inputs[1].empty();
@@ -78,7 +79,9 @@ void Decoder::settlePasts(const NodeData &node, const Expr &batch, Scope &scope)
     Value past = scope.find(port.name);
     Exprs shape = getPastShape(port, batch, getPast());
     if (options.wholeSequences)
-      scope.define(port.name, getEmitter(port, scope).broadcast(getEmitter(port, scope).scalar(0, getElementType(past)), shape));
+      scope.define(port.name,
+                   getEmitter(port, scope)
+                       .broadcast(getEmitter(port, scope).scalar(0, getElementType(past)), shape));
     else
       past.setType(getCheckedType(shape, getElementType(past)));
   }

@@ -241,6 +241,9 @@ static ImportedModel buildModule(Model &model, const ImportOptions &options,
       function.setArgAttr(argument.getArgNumber(), graph::valueRangeAttrName,
                           emission.builder.getDenseI64ArrayAttr({0, UINT8_MAX}));
   }
+  // Samples for a decoder are token ids alone.
+  if (decoder)
+    result.inputs.resize(1);
   result.layers = std::move(layers);
   return result;
 }
