@@ -45,6 +45,8 @@ class Decoder:
     rope_base: float = 100
     # A token sees this many, itself included; 0 for all.
     window: int = 0
+    # An RMS norm of each head of queries and keys, before the rotation, as in Qwen3.
+    head_norms: bool = False
     # The head is the embedding table, transposed.
     tied: bool = False
     dtype: str = "float32"
@@ -265,6 +267,10 @@ class Builder(Transformer):
         if self.is_llama:
             counts = decoder.heads, decoder.cache_heads, decoder.cache_heads
             q, k, v = (self.heads(self.project(x, count)) for count in counts)
+            if decoder.head_norms:
+                q, k = (
+                    self.norm(y, "", self.weight(decoder.head_width, mean=1))[0] for y in (q, k)
+                )
             q, k = self.rotate(q, self.cos, self.sin), self.rotate(k, self.cos, self.sin)
         else:
             packed = self.project(x, 3 * decoder.heads)

@@ -41,6 +41,17 @@ def test_every_form_generates_as_onnx_runtime_does(ridgeline, tmp_path, architec
     assert_generates_as(ReferenceDecoder(model), engine)
 
 
+@pytest.mark.parametrize("precision", ["fp16", pytest.param("fp32", marks=slow)])
+def test_norms_of_heads_and_their_rotation_are_one_launch(ridgeline, tmp_path, precision):
+    model = Decoder(head_norms=True).write(tmp_path)
+    flags = [*SMALL, "--precision", precision]
+    engine = compile_decoder(ridgeline, model, tmp_path / "e", 3, 40, *flags)
+    assert find_worst_error(ReferenceDecoder(model), engine) < MODEL_TOLERANCES[precision]
+    launches = json.loads(ridgeline("inspect", engine.path, "--json").stdout)["launches"]
+    first, second = (i for i, each in enumerate(launches) if each["root"] == "paged_attention")
+    assert second - first == 6
+
+
 SPELLINGS = {
     # From shapes, from a count of the mask, and from tables that are first cut or built to length.
     "positions": {

@@ -1,3 +1,4 @@
 ridgeline_add_library(RidgelineGeneration MLIR
-  SOURCES BuildStep.cpp Caches.cpp Elements.cpp Masks.cpp PageAttention.cpp PerToken.cpp
+  SOURCES BuildStep.cpp Caches.cpp Elements.cpp HeadNorms.cpp Masks.cpp PageAttention.cpp
+          PerToken.cpp
   LINK RidgelineSimplify MLIRPass)

@@ -2,6 +2,7 @@
 
 #include "PageAttention.h"
 
+#include "HeadNorms.h"
 #include "Masks.h"
 #include "ridgeline/Dialect/Graph/Generation.h"
 #include "ridgeline/Support/Indexing.h"
@@ -67,7 +68,8 @@ FailureOr<CachedAttention> generation::matchCachedAttention(MatmulOp context, co
                              "as many heads as the keys");
   for (Value cache : {keys->past, values->past})
     if (Expr width = getShape(cache).back(); width.getConstant() > maxHeadSize)
-      return context.emitError() << "its heads have " << width.str() << " elements; the limit is " << maxHeadSize;
+      return context.emitError() << "its heads have " << width.str() << " elements; the limit is "
+                                 << maxHeadSize;
   return CachedAttention{std::move(*match), heads, *keys, *values};
 }
 
@@ -171,6 +173,16 @@ private:
 };
 } // namespace
 
+static Value toCacheType(OpBuilder &position, Value heads, Value cache) {
+  if (getElementType(heads) == getElementType(cache))
+    return heads;
+  graph::Builder builder(position, heads.getLoc());
+  // A cast would overflow to NaN, where this saturates.
+  Value one = builder.broadcast(builder.scalar(position.getF32Type(), 1), getShape(heads));
+  return builder.create<QuantizeOp>(withElementType(heads.getType(), getElementType(cache)), heads,
+                                    one, Value());
+}
+
 Value generation::pageAttention(OpBuilder &position, CachedAttention &attention,
                                 const Paging &paging, const PerToken &step, const Expr &past) {
   AttentionMatch &match = attention.match;
@@ -186,21 +198,19 @@ Value generation::pageAttention(OpBuilder &position, CachedAttention &attention,
 
   Expr tokens = step.getTokens();
   Type type = getElementType(match.context.getRhs());
-  auto getHeads = [&](Value value, const Expr &heads, Type stored) -> Value {
+  auto getHeads = [&](Value value, const Expr &heads) {
     graph::Builder own(position, value.getLoc());
-    Value all = own.reshape(step.spread(own, value, tokens),
-                            {tokens, heads, floorDiv(getElementCount(value), heads)});
-    if (stored == type)
-      return own.cast(all, type);
-    // A cast would overflow to NaN, where this saturates.
-    Value one = own.broadcast(own.scalar(position.getF32Type(), 1), getShape(all));
-    return own.create<QuantizeOp>(withElementType(all.getType(), stored), all, one, Value());
+    return own.cast(own.reshape(step.spread(own, value, tokens),
+                                {tokens, heads, floorDiv(getElementCount(value), heads)}),
+                    type);
   };
   Expr shared = getShape(paging.keyCache)[1];
-  Type stored = getElementType(paging.keyCache);
-  Value queries = getHeads(match.products.getLhs(), attention.heads, type);
-  Value keys = getHeads(attention.keys.fresh, shared, stored);
-  Value values = getHeads(attention.values.fresh, shared, stored);
+  Value queries = getHeads(match.products.getLhs(), attention.heads);
+  Value keys = getHeads(attention.keys.fresh, shared);
+  Value values = getHeads(attention.values.fresh, shared);
+  joinHeadNorms(builder, queries, keys);
+  keys = toCacheType(position, keys, paging.keyCache);
+  values = toCacheType(position, values, paging.valueCache);
   auto op = builder.create<PagedAttentionOp>(
       getTensorType({tokens, attention.heads, getShape(values).back()},
                     getElementType(match.context)),
