@@ -37,11 +37,14 @@ class Stream:
 
     def __next__(self) -> int:
         try:
-            while (mailbox := self._mailbox) and not self._events:
-                self._events.extend(take_events(mailbox))
+            return self._next_token()
         except BaseException:
             self.cancel()
             raise
+
+    def _next_token(self) -> int:
+        while (mailbox := self._mailbox) and not self._events:
+            self._events.extend(take_events(mailbox))
         if not mailbox:
             raise StopIteration
         event = self._events.popleft()

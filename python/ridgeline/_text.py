@@ -43,7 +43,8 @@ class TextDecoder:
         before, self._text = self._text, self._decode(self._window)
         if self._text == before or _BYTE_TOKEN.fullmatch(self._tokenizer.id_to_token(token) or ""):
             return ""
-        piece = self._give(self._text.rstrip(_REPLACEMENT))
+        # Only the last replacement can stand for a character whose other bytes are to come.
+        piece = self._give(self._text.removesuffix(_REPLACEMENT))
         if not self._text.endswith(_REPLACEMENT):
             self._shorten_window()
         return piece

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from decoders import Decoder
 from scripts.environment import BUILD
 from scripts.program import empty_kernel_cache
 
@@ -63,6 +64,17 @@ def lookup(build):
 def selection(build):
     """Only a run can tell the shape of its output."""
     return build("(float[6] x, bool[6] keep) => (y) { y = Compress<axis=0>(x, keep) }")
+
+
+@pytest.fixture(scope="session")
+def decoder(tmp_path_factory):
+    """A generation engine, beside its model. Its vocabulary is that of the tiny tokenizers."""
+    import ridgeline
+
+    model = Decoder(layers=1, vocabulary=300).write(tmp_path_factory.mktemp("decoder"))
+    limits = {"max_sequences": 4, "max_context": 1024, "max_step_tokens": 16}
+    engine = model.with_suffix(".engine")
+    return ridgeline.compile(model, engine, gpu="a100", variants=1, **limits).path
 
 
 @pytest.fixture

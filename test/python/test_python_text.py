@@ -58,6 +58,12 @@ def test_a_character_that_the_prompt_began_comes_whole(make):
     assert "".join(pieces_of(tokenizer, ids[cut:], ids[:cut])) == "€ the"
 
 
+def test_bytes_that_can_never_be_a_character_are_not_held_back():
+    tokenizer = byte_level()
+    last_byte = tokenizer.encode("€").ids[-1]
+    assert pieces_of(tokenizer, [last_byte] * 3) == ["", *"\ufffd" * 3]
+
+
 def test_the_work_for_a_token_does_not_grow_with_the_text(tokenizer):
     lengths = []
 
