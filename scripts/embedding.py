@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from scripts import demo
+from scripts import demo, tiny_generation
 from scripts.build import build
 from scripts.checks import run_checks
 from scripts.environment import BUILD, CORES, MAIN, ROOT, SetupError
-from scripts.installed_runtime import build_client, find_faults, install_and_move, on_system
+from scripts.installed_runtime import PARTS, build_client, find_faults, install_and_move, on_system
 from scripts.program import Program
 from scripts.reference import MODEL_TOLERANCES, Reference, relative_error
 
@@ -75,9 +75,12 @@ def build_alone(folder: Path, *options: str) -> Path:
 
 
 def is_lean(prefix: Path, tools: str = "") -> bool:
-    size, faults = find_faults(prefix, tools)
-    print(f"The stripped library has {size} bytes.", *faults, sep="\n")
-    return not faults
+    passed = True
+    for part in PARTS:
+        size, faults = find_faults(prefix, part, tools)
+        print(f"The stripped {part} library has {size} bytes.", *faults, sep="\n")
+        passed &= not faults
+    return passed
 
 
 def runs_engines(folder: Path, *command: str | Path) -> bool:
@@ -98,13 +101,28 @@ def runs_engines(folder: Path, *command: str | Path) -> bool:
     return passed
 
 
+def generates(folder: Path, *command: str | Path) -> bool:
+    model, expected = tiny_generation.write_decoder(folder)
+    engine, ridgeline = folder / "decoder.engine", Program(BUILD / "bin" / "ridgeline")
+    ridgeline("compile", model, "-o", engine, "--gpu=orin", *tiny_generation.FLAGS)
+    request = [engine, tiny_generation.COUNT, *tiny_generation.PROMPT]
+    ids = tiny_generation.parse_ids(on_system(*command, *request, RIDGELINE_SIM_GPU="orin"))
+    print("The generated ids are" + " NOT" * (ids != expected), "those of ONNX Runtime.")
+    return ids == expected
+
+
+def runs_clients(folder: Path, clients: Path, *launcher: str) -> bool:
+    runs = runs_engines(folder, *launcher, clients / "shared")
+    return runs & generates(folder, *launcher, clients / "generate_shared")
+
+
 def check_alone() -> bool:
     require(PACKAGES)
     build("ridgeline")
     folder = FOLDER / "alone"
     prefix = build_alone(folder, "-DRIDGELINE_BUILD_SIMULATOR=OFF")
     shutil.copy(BUILD / "lib" / "libridgeline_sim.so", prefix / "lib")
-    return is_lean(prefix) & runs_engines(folder, build_client(prefix, folder) / "shared")
+    return is_lean(prefix) & runs_clients(folder, build_client(prefix, folder))
 
 
 def check_aarch64() -> bool:
@@ -112,8 +130,8 @@ def check_aarch64() -> bool:
     build("ridgeline")
     folder, toolchain = FOLDER / "aarch64", f"--toolchain={AARCH64}"
     prefix = build_alone(folder, toolchain)
-    client = build_client(prefix, folder, toolchain) / "shared"
-    return is_lean(prefix, "aarch64-linux-gnu-") & runs_engines(folder, *QEMU, client)
+    clients = build_client(prefix, folder, toolchain)
+    return is_lean(prefix, "aarch64-linux-gnu-") & runs_clients(folder, clients, *QEMU)
 
 
 CHECKS = {"threads": check_threads, "alone": check_alone, "aarch64": check_aarch64}

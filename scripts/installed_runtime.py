@@ -10,6 +10,8 @@ from pathlib import Path
 from scripts.environment import ROOT, SetupError
 
 CLIENT = ROOT / "test" / "client"
+# Each has the library libridgeline_NAME and the header NAME.h.
+PARTS = ["runtime", "generation"]
 MAX_BYTES = 1_000_000
 SYSTEM_LIBRARY = re.compile(r"(libc|libm|libdl|libpthread|libgcc_s|libstdc\+\+|ld-linux.*)\.so\.\d")
 
@@ -35,7 +37,7 @@ def install_and_move(build: Path, folder: Path) -> Path:
 
 
 def build_client(prefix: Path, folder: Path, *options: str) -> Path:
-    """Builds the outside project, and gives the folder of its programs `shared` and `static`."""
+    """Builds the outside project, and gives the folder of its programs."""
     built = folder / "client"
     shutil.rmtree(built, ignore_errors=True)
     on_system("cmake", "-S", CLIENT, "-B", built, f"-DCMAKE_PREFIX_PATH={prefix}", *options)
@@ -43,22 +45,22 @@ def build_client(prefix: Path, folder: Path, *options: str) -> Path:
     return built
 
 
-def find_faults(prefix: Path, tools: str = "") -> tuple[int, list[str]]:
-    """The stripped library's size, and the promises it breaks. `tools` begins binutils' names."""
+def find_faults(prefix: Path, part: str, tools: str = "") -> tuple[int, list[str]]:
+    """A stripped library's size, and the promises it breaks. `tools` begins binutils' names."""
     with tempfile.TemporaryDirectory() as scratch:
         library = Path(scratch, "stripped")
-        on_system(f"{tools}strip", "-o", library, prefix / "lib" / "libridgeline_runtime.so")
+        on_system(f"{tools}strip", "-o", library, prefix / "lib" / f"libridgeline_{part}.so")
         size = library.stat().st_size
         symbols = on_system(f"{tools}nm", "--dynamic", "--defined-only", library)
         dynamic = on_system(f"{tools}readelf", "--dynamic", library)
     exported = {line.split()[-1] for line in symbols.splitlines()}
-    header = (prefix / "include" / "ridgeline" / "runtime.h").read_text()
+    header = (prefix / "include" / "ridgeline" / f"{part}.h").read_text()
     declared = set(re.findall(r"^RL_API .*?(rl_\w+)\(", header, re.MULTILINE))
-    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
+    needed = re.findall(r"\(NEEDED\).*\[(?!libridgeline_runtime\.)(.*)\]", dynamic)
     paths = re.findall(r"\((?:RPATH|RUNPATH)\).*\[(.+)\]", dynamic)
     return size, [
         *([f"It may have {MAX_BYTES} bytes."] if size >= MAX_BYTES else []),
-        *(f"It exports {name}, which runtime.h lacks." for name in sorted(exported - declared)),
+        *(f"It exports {name}, which {part}.h lacks." for name in sorted(exported - declared)),
         *(f"It does not export {name}." for name in sorted(declared - exported)),
         *(f"It needs {name}." for name in needed if not SYSTEM_LIBRARY.fullmatch(name)),
         *(f"It searches {path}." for path in paths if re.search("(^|:)/", path)),

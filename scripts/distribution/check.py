@@ -1,4 +1,4 @@
-"""`./dev check-install`: installs Ridgeline each way, away from the build, and runs MiniLM."""
+"""`./dev check-install`: installs Ridgeline each way, away from the build, and runs models."""
 
 import argparse
 import os
@@ -20,7 +20,7 @@ from scripts.environment import BUILD, DEPS, ROOT, SetupError, announce
 
 # These must come from the installation under test, though the machine may have others.
 COMPILER_LIBRARIES = ["libnvrtc.so", "libnvrtc-builtins", "libonnx.so", "libridgeline_sim"]
-RUNTIME_LIBRARIES = ["libridgeline_runtime", "libridgeline_sim"]
+RUNTIME_LIBRARIES = ["libridgeline_runtime", "libridgeline_generation", "libridgeline_sim"]
 
 
 def find_python(given: Path | None) -> Path:
@@ -73,7 +73,7 @@ class Ways:
         self.use_prefix(unpack(self.packages.product, trial.user), trial)
 
     def runtime(self, trial: Trial) -> None:
-        """The whole product makes the engine, and lends its simulator in place of a GPU."""
+        """The whole product makes the engines, and lends its simulator in place of a GPU."""
         product = unpack(self.packages.product, trial.user)
         prefix = unpack(self.packages.runtime, trial.user)
         engine = trial.compile(product / "bin" / "ridgeline")

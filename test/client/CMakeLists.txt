@@ -12,3 +12,9 @@ target_link_libraries(shared PRIVATE Ridgeline::runtime)
 
 add_executable(static client.c)
 target_link_libraries(static PRIVATE Ridgeline::runtime_static)
+
+add_executable(generate_shared generate.c)
+target_link_libraries(generate_shared PRIVATE Ridgeline::generation)
+
+add_executable(generate_static generate.c)
+target_link_libraries(generate_static PRIVATE Ridgeline::generation_static)

@@ -54,6 +54,8 @@ def test_the_runtime_installs_under_destdir_with_nothing_of_the_compiler(build_d
     assert list(audit.binary_faults(tree)) == []
     assert sorted(folder.name for folder in (tree / FOLDER).iterdir()) == ["flatbuffers", "xxhash"]
     assert not (tree / "lib" / "ridgeline").exists()
+    assert (tree / "lib" / "libridgeline_generation.so").exists()
+    assert (tree / "include" / "ridgeline" / "generation.h").exists()
 
 
 def test_the_audit_finds_what_ties_a_binary_to_this_machine(build_dir, tmp_path, monkeypatch):

@@ -8,8 +8,16 @@ import numpy as np
 import onnx
 import pytest
 
+from scripts import tiny_generation
 from scripts.environment import MAIN, ROOT, SetupError
-from scripts.installed_runtime import CLIENT, build_client, find_faults, install_and_move, on_system
+from scripts.installed_runtime import (
+    CLIENT,
+    PARTS,
+    build_client,
+    find_faults,
+    install_and_move,
+    on_system,
+)
 from scripts.reference import Reference
 
 MISSING = [
@@ -46,13 +54,14 @@ def assert_classifies(program, classifier, **settings):
     np.testing.assert_allclose(np.fromfile(produced, np.float32), expected, rtol=1e-5)
 
 
-def pkg_config(prefix, *flags):
+def pkg_config(prefix, *flags, package="ridgeline"):
     folder = str(prefix / "lib" / "pkgconfig")
-    return on_system("pkg-config", *flags, "ridgeline", PKG_CONFIG_PATH=folder).split()
+    return on_system("pkg-config", *flags, package, PKG_CONFIG_PATH=folder).split()
 
 
-def test_the_library_is_small_and_keeps_to_itself(prefix):
-    assert find_faults(prefix)[1] == []
+@pytest.mark.parametrize("part", PARTS)
+def test_the_library_is_small_and_keeps_to_itself(prefix, part):
+    assert find_faults(prefix, part)[1] == []
 
 
 def test_a_library_that_breaks_the_promises_is_found_out(prefix, tmp_path):
@@ -63,7 +72,7 @@ def test_a_library_that_breaks_the_promises_is_found_out(prefix, tmp_path):
     on_system(
         "cc", "-shared", "bad.c", *needs, "-o", "lib/libridgeline_runtime.so", folder=tmp_path
     )
-    faults = " ".join(find_faults(tmp_path)[1])
+    faults = " ".join(find_faults(tmp_path, "runtime")[1])
     for part in ["may have", "exports stray", "not export rl_version", "_sim.so", "/somewhere"]:
         assert part in faults
 
@@ -97,6 +106,20 @@ def test_pkg_config_links_the_static_library(prefix, classifier, tmp_path):
     flags[flags.index("-lridgeline_runtime")] = "-l:libridgeline_runtime.a"
     on_system("cc", CLIENT / "client.c", *flags, "-o", tmp_path / "client")
     assert_classifies(tmp_path / "client", classifier, LD_LIBRARY_PATH=str(prefix / "lib"))
+
+
+@pytest.mark.slow
+def test_the_scheduler_links_each_way_and_generates(prefix, ridgeline, tmp_path):
+    model, expected = tiny_generation.write_decoder(tmp_path)
+    engine = tmp_path / "decoder.engine"
+    ridgeline("compile", model, "-o", engine, "--gpu=a100", *tiny_generation.FLAGS)
+    built = build_client(prefix, tmp_path)
+    flags = pkg_config(prefix, "--cflags", "--libs", package="ridgeline-generation")
+    on_system("cc", CLIENT / "generate.c", *flags, "-o", built / "generate_pkg_config")
+    request = [engine, tiny_generation.COUNT, *tiny_generation.PROMPT]
+    for way in ["shared", "static", "pkg_config"]:
+        printed = on_system(built / f"generate_{way}", *request, LD_LIBRARY_PATH=f"{prefix}/lib")
+        assert tiny_generation.parse_ids(printed) == expected
 
 
 def blocks(language):
