@@ -164,6 +164,8 @@ Error TargetBuild::protectWeightFiles() {
 
 Error TargetBuild::transform(const DiagnosticCollector &diagnostics) {
   for (const Stage &stage : getStages()) {
+    if (stage.name == "generation" && !options.generation.isEnabled())
+      continue;
     if (stage.name == "precision" && !options.precision)
       baseline = module->clone();
     if (stage.name == (options.generation.isEnabled() ? "generation" : "fusion"))
