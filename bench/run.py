@@ -12,11 +12,12 @@ from bench.usage import KERNEL_CACHE
 from scripts.build import build
 from scripts.environment import SetupError, announce
 
-# The first two measure peak memory, which counts from this process's size. So they run before the
+# The first three measure peak memory, which counts from this process's size. So they run before the
 # others are imported.
 BENCHMARKS = [
     "compile-and-simulate",
     "size",
+    "generation",
     "engines",
     "mainloops",
     "compile-time",

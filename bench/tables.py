@@ -263,6 +263,36 @@ def blackwell_table(rows: Rows) -> str:
     return table([" / ".join(gpus), "Format", *columns, *extremes], lines)
 
 
+def generation_tables(rows: Rows) -> list[str]:
+    def one(kind: str, headings: list[str], columns: dict[str, str]) -> str:
+        lines = [
+            [*job.split("/")[1:], *(pattern.format_map(row) for pattern in columns.values())]
+            for job, row in rows.items()
+            if job.startswith(kind)
+        ]
+        return table([*headings, *columns], lines)
+
+    step = {
+        "Launches: a layer, the rest": "{launches_in_a_layer}, {launches_outside_layers}",
+        "Weights": "{weight_megabytes:.1f} MB",
+        "Cache": "{cache_megabytes:.1f} MB",
+        "Touched": "{touched_megabytes:.1f} MB",
+        "Ratio": "{touched_over_needed:.3f}",
+    }
+    compile_time = {
+        "Model": "{model_megabytes} MB",
+        "Cold compile": "{cold_seconds:.0f} s",
+        "CPU time": "{cold_cpu_seconds:.0f} s",
+        "Peak memory": "{peak_megabytes} MB",
+        "Kernels": "{kernels}",
+        "Load before": "{conditions[load_average_before]:.1f}",
+    }
+    return [
+        one("step", ["Model", "Kind", "GPU", "Batch"], step),
+        one("compile", ["Shape", "GPU"], compile_time),
+    ]
+
+
 def render(records: dict[str, Rows]) -> str:
     """The tables of the benchmarks in `records`."""
     parts = [
@@ -270,6 +300,7 @@ def render(records: dict[str, Rows]) -> str:
         depths_table(records.get("compile-time", {})),
         blackwell_table(records.get("blackwell", {})),
         *size_tables(records.get("size", {})),
+        *generation_tables(records.get("generation", {})),
         mainloops_table(records.get("mainloops", {})),
         *simulator_tables(records.get("compile-and-simulate", {})),
         model_set_table(records.get("models", {})),

@@ -51,8 +51,8 @@ def make_parser() -> argparse.ArgumentParser:
         "benchmarks",
         nargs="*",
         metavar="BENCHMARK",
-        help="compile-and-simulate, size, engines, mainloops, compile-time, blackwell, iree, "
-        "models, host-cost or quantization (default: all)",
+        help="compile-and-simulate, size, generation, engines, mainloops, compile-time, "
+        "blackwell, iree, models, host-cost or quantization (default: all)",
     )
     bench.add_argument("--only", default="*", metavar="GLOB", help="jobs, such as 'bert*/h100'")
     bench.add_argument("--repeats", type=int, default=3, metavar="N", help="default: 3")

@@ -136,7 +136,7 @@ def export_with_torch(model: torch.nn.Module, tool: str, folder: Path) -> None:
 
 
 def check_export(model: torch.nn.Module, file: Path, tolerance: float) -> None:
-    """Exporters have bugs too: through its cache, the file must give what the model gives at once."""
+    """Exporters have bugs too: through its cache, the file must give what the model does."""
     prompt, rest = list(range(10, 33)), [7, 300, 42]
     with torch.no_grad():
         expected = model(torch.tensor([prompt + rest])).logits[0, len(prompt) - 1 : -1]
@@ -153,7 +153,7 @@ def main() -> None:
     options = parser.parse_args()
     tool = options.tool
     with tempfile.TemporaryDirectory(dir=options.file.parent) as scratch:
-        source, folder = PRETRAINED.get(options.architecture, scratch), Path(scratch, "exported")
+        source, folder = PRETRAINED.get(options.architecture) or scratch, Path(scratch, "exported")
         if source == scratch:
             save_tiny(options.architecture, Path(scratch))
         model = transformers.AutoModelForCausalLM.from_pretrained(source).float().eval()

@@ -19,9 +19,13 @@ PROGRAMS = ["bin/ridgeline", "lib/libridgeline_sim.so"]
 SOURCES = [
     "LICENSE",
     "scripts/**/*.py",
+    "test/e2e/decoders.py",
     "test/e2e/harness.py",
+    "test/e2e/sampling.py",
+    "test/e2e/transformers_as_text.py",
     "test/e2e/cases/*.py",
     "test/oracle/driver.py",
+    "test/oracle/nvrtc.py",
     "test/oracle/oracles/*.py",
 ]
 

@@ -9,6 +9,7 @@ from harness import PRECISIONS, Case, check
 from scripts import models
 from scripts.kit.engines import checked_error, exported
 from scripts.kit.format_jobs import format_jobs
+from scripts.kit.generation_jobs import decoding_jobs, generation_jobs
 from scripts.kit.kernel_jobs import attention_jobs, bandwidth_jobs, matmul_jobs
 from scripts.kit.narrow_jobs import narrow_jobs
 from scripts.kit.network_jobs import BATCHES, NETWORKS, network_jobs, tuning_jobs
@@ -68,6 +69,7 @@ SUITES = {
     "numerics": Suite("every small test model, in four precisions", numeric_jobs),
     "narrow": Suite("every quantized format, on several schedules", narrow_jobs),
     "models": Suite("whole networks with open dimensions, in FP32 and FP16", model_jobs),
+    "generation": Suite("paged attention, FP8 caches and sampling", generation_jobs),
     "sanitizer": Suite("the small test models under compute-sanitizer", sanitizer_jobs),
     **{
         name: Suite("FP16 beside PyTorch and TensorRT", partial(network_jobs, name), timed=True)
@@ -86,5 +88,6 @@ SUITES = {
     "bandwidth": Suite(
         "norms, softmax and pointwise ops beside a copy", bandwidth_jobs, timed=True
     ),
+    "decoding": Suite("Llama-3.2-1B's shape beside torch.compile", decoding_jobs, timed=True),
     "tuning": Suite("the first pick beside the best candidate", tuning_jobs, timed=True),
 }

@@ -22,11 +22,16 @@ class Target:
     combine: Callable[[list[float]], float] = min
     # The last part of the name of Ridgeline's job, beside each of those.
     own: str = "ridgeline"
+    # Names a ratio that each job records itself, in place of a comparison of two jobs.
+    figure: str = ""
 
     def ratios(self, outcomes: Outcomes) -> dict[str, float | None]:
         """The other side's time over Ridgeline's, so more is better."""
         ratios: dict[str, float | None] = {}
         for job in fnmatch.filter(outcomes, self.jobs):
+            if self.figure:
+                ratios[job] = outcomes[job].get(self.figure)
+                continue
             if job.startswith("tuning/"):
                 ours, theirs = (outcomes[job].get(key) for key in ("first_pick_us", "best_us"))
             else:
@@ -51,6 +56,13 @@ TARGETS = [
     ],
     Target("Attention over the fastest SDPA, worst", "attention/*/sdpa", 0.9),
     Target("Norms, softmax and pointwise over a copy, worst", "bandwidth/*/copy", 0.9),
+    Target("Decoding at batch 1, over torch.compile", "decoding/batch1/torch-compile", 1.3),
+    Target(
+        "Decoding at batch 1, over copy bandwidth",
+        "decoding/batch1/ridgeline",
+        0.7,
+        figure="bandwidth_share",
+    ),
     Target("The first pick over the best candidate, worst", "tuning/*", 1 / 1.1),
 ]
 
@@ -69,6 +81,20 @@ def compare_formats(outcomes: Outcomes) -> list[str]:
     return ["", heading, "|---|---|---|---|---|", *rows] if rows else []
 
 
+def compare_decoding(outcomes: Outcomes) -> list[str]:
+    """A table of the measured rates of the `decoding` suite, at every batch size."""
+    rows = []
+    for job in fnmatch.filter(outcomes, "decoding/batch*/ridgeline"):
+        if ours := outcomes[job].get("tokens_per_second"):
+            place = job.rpartition("/")[0]
+            theirs = outcomes.get(f"{place}/torch-compile", {}).get("tokens_per_second")
+            peer = f"{theirs:.0f} | {ours / theirs:.2f}" if theirs else "- | -"
+            batch, share = place.removeprefix("decoding/batch"), outcomes[job]["bandwidth_share"]
+            rows.append(f"| {batch} | {ours:.0f} | {peer} | {share:.0%} |")
+    heading = "| Batch | Tokens per second | torch.compile's | Ratio | Share of copy bandwidth |"
+    return ["", heading, "|---|---|---|---|---|", *rows] if rows else []
+
+
 def summarize(outcomes: Outcomes) -> str:
     """Markdown. A target gets a verdict only if all its comparisons were measured."""
     lines = ["| Speed of | Target | Measured | Verdict |", "|---|---|---|---|"]
@@ -83,8 +109,8 @@ def summarize(outcomes: Outcomes) -> str:
             if len(measured) < len(ratios):
                 verdict = f"only {len(measured)} of {len(ratios)} measured"
         lines.append(f"| {target.work} | {target.least:.2f} | {figure} | {verdict} |")
-        if not target.jobs.startswith("formats/"):
+        if not target.jobs.startswith(("formats/", "decoding/")):
             details += [f"| {job} | {ratio:.2f} |" for job, ratio in measured.items()]
     if details:
         lines += ["", "| Beside | Ridgeline's speed |", "|---|---|", *details]
-    return "\n".join(lines + compare_formats(outcomes))
+    return "\n".join(lines + compare_formats(outcomes) + compare_decoding(outcomes))

@@ -51,7 +51,7 @@ def probabilities(logits: Array, temperature: float, k: int, p: float) -> Array:
 def scramble(x: Array) -> Array:
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
     x = (x ^ x >> 27) * 0x94D049BB133111EB
-    return x ^ x >> 31
+    return np.asarray(x ^ x >> 31)
 
 
 def times(seed: int, length: int) -> Array:
@@ -94,12 +94,12 @@ class Sampler:
     def run(self, device: Device, logits: Array, *settings: Any, blocks: int = 1) -> list[int]:
         """`settings` are the temperatures, k, p and seeds, each one for all rows or for each."""
         rows = len(logits)
-        arrays = [logits.astype(TYPES[self.element], order="C")]
+        arrays: list[Array] = [logits.astype(TYPES[self.element], order="C")]
         for values, dtype in zip(settings, ["f4", "i4", "f4", "i8"], strict=True):
             arrays.append(np.broadcast_to(np.asarray(values, dtype), rows).copy())
         result, counters = np.full(rows, -2, np.int32), np.zeros(rows, np.int32)
         workspace = np.full(4 * self.threads * rows, np.nan, np.float32)
-        arguments = [*arrays, result, np.int32(rows), workspace, counters]
+        arguments: list[Any] = [*arrays, result, np.int32(rows), workspace, counters]
         device.run(self.ptx, self.name, [rows * blocks], self.threads, arguments)
         assert not counters.any(), "the next launch needs its counters at zero"
         return [int(position) for position in result]

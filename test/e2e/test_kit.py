@@ -89,6 +89,10 @@ def test_rehearsal(tmp_path, sanitizer):
         "attention/1x2x32x32-causal/ridgeline",
         "bandwidth/layer-norm-4x768/ridgeline",
         "tuning/tiny",
+        "generation/logits/llama/fp16",
+        "generation/fp8-cache/llama",
+        "generation/sampling/1000",
+        "decoding/batch2/ridgeline",
         "narrow/codes/nvfp4/bf16",
         "narrow/weights/nvfp4/bf16",
         "narrow/convolution/fp8",
@@ -100,6 +104,9 @@ def test_rehearsal(tmp_path, sanitizer):
     timing = outcomes["matmul-1/64x128x64/ridgeline"]
     assert timing["median_us"] is None
     assert timing["predicted_us"] > 0
+    decoding = outcomes["decoding/batch2/ridgeline"]
+    assert decoding["tokens_per_second"] is decoding["bandwidth_share"] is None
+    assert decoding["bench"]["step_bytes"] > 0
     assert outcomes["attention/1x2x32x32-causal/ridgeline"]["launches"] == 1
     assert (kit / "results" / "summary.md").read_text().count("not measured") == len(TARGETS)
     if not importlib.util.find_spec("torch"):

@@ -98,8 +98,19 @@ def test_the_summary_judges_only_what_was_wholly_measured():
     outcomes = {job: {"median_us": time} for job, time in times.items()}
     outcomes["tuning/a"] = {"first_pick_us": 100, "best_us": 100}
     outcomes["tuning/b"] = {"first_pick_us": 125, "best_us": 100}
+    for job, rate, share in [
+        ("batch1/ridgeline", 800, 0.65),
+        ("batch1/torch-compile", 500, None),
+        ("batch32/ridgeline", 20000, 0.6),
+    ]:
+        figures = {"median_us": 1e6 / rate, "tokens_per_second": rate, "bandwidth_share": share}
+        outcomes[f"decoding/{job}"] = figures
     summary = summarize(outcomes)
     for line in [
+        "Decoding at batch 1, over torch.compile | 1.30 | 1.60 | met |",
+        "Decoding at batch 1, over copy bandwidth | 0.70 | 0.65 | missed |",
+        "| 1 | 800 | 500 | 1.60 | 65% |",
+        "| 32 | 20000 | - | - | 60% |",
         "resnet50 at batch 1, over torch.compile | 1.30 | 1.35 | met |",
         "resnet50 at batch 32, over torch.compile | 1.10 | 1.05 | missed |",
         "geometric mean | 1.00 | 2.00 | met |",
