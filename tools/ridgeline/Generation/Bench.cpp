@@ -84,21 +84,21 @@ uint64_t countStreamedWeightBytes(const engine::Plan &plan, const engine::EntryP
   return total;
 }
 
-/// What a copy within the device reads and writes, in GB/s. A GPU's is far larger than its L2
-/// cache.
+/// What a copy within the device reads and writes, in GB/s. It is far larger than any L2 cache.
 double measureCopy(const Engine &engine, bool rehearse) {
   const uint64_t bytes = rehearse ? 1 << 16 : 1 << 28;
-  const int copies = rehearse ? 1 : 40;
   DeviceBuffer from(engine, bytes), to(engine, bytes);
-  std::vector<double> times;
-  for (int turn = 0; turn < 5; ++turn) {
+  auto time = [&](int copies) {
     auto start = std::chrono::steady_clock::now();
     for (int copy = 0; copy < copies; ++copy)
       to.write(0, from.pointer(), bytes, nullptr);
     to.wait(nullptr);
-    times.push_back(microsecondsSince(start));
-  }
-  return 2e-3 * double(bytes) * copies / median(times);
+    return microsecondsSince(start) / copies;
+  };
+  // Enough of them for 20 ms, beside which the first launch and the wait are nothing.
+  time(1);
+  int copies = rehearse ? 1 : int(std::clamp(20e3 / time(1), 1.0, 1e3));
+  return 2e-3 * double(bytes) / median({time(copies), time(copies), time(copies)});
 }
 
 class Report {
