@@ -47,6 +47,7 @@ EngineBuilder stepEngine() {
                             {"seeds", I64}})
     add(true, name, type, {rows}, {4});
   add(true, "keys.0", I32, {pages, one, builder.constant(16), one}, {24, 1, 16, 1}).updated = true;
+  builder.plan.requiredFeatures.emplace_back("updated-inputs");
   entry.faults.push_back({.message = "node 'pick' met an index out of range"});
   arguments.push_back(builder.address(builder.buffer({.kind = BufferKind::Fault})));
   for (uint32_t size : {sequences, rows, width})
