@@ -37,14 +37,16 @@ class Request:
 def draw_requests(count):
     draw, requests, arrival = random.Random(0), [], 0
     for _ in range(count):
-        # Many end a little before a page does, so that they need another while they decode.
-        length = draw.choice([draw.randint(1, 8), draw.randint(11, 16), draw.randint(26, CONTEXT)])
+        length = draw.randint(*draw.choice([(1, 8), (1, 8), (12, 16), (1, CONTEXT)]))
         prompt = draw.choices(range(MODEL.vocabulary), k=length)
         options = {
-            "max_new_tokens": draw.randint(1, draw.choice([4, 8, 28])),
-            "stop_tokens": draw.sample(range(MODEL.vocabulary), draw.randint(0, 1)),
+            "max_new_tokens": draw.randint(1, 5),
+            "stop_tokens": draw.sample(range(MODEL.vocabulary), draw.randint(0, 6)),
             "logits": True,
         }
+        # One spare page does not do for these, so they preempt others.
+        if 12 <= length <= 16:
+            options |= {"max_new_tokens": draw.randint(22, 30), "stop_tokens": []}
         if draw.random() < 0.5:
             options |= {"temperature": draw.uniform(0.5, 1.5), "seed": draw.getrandbits(64)}
             options |= draw.choice([{}, {"top_k": 5}, {"top_p": 0.8}])
@@ -75,11 +77,11 @@ def serve(generator, requests):
 
 def test_200_requests_with_too_few_pages_each_get_what_they_would_alone(loaded):
     requests = draw_requests(200)
-    crowded = ridgeline.Generator(loaded, cache_tokens=96)
+    crowded = ridgeline.Generator(loaded, cache_tokens=80)
     serve(crowded, requests)
     end = crowded.statistics()
-    assert (end.pages, end.free_pages, end.running_requests, end.waiting_requests) == (6, 6, 0, 0)
-    assert end.preemptions > 0
+    assert (end.pages, end.free_pages, end.running_requests, end.waiting_requests) == (5, 5, 0, 0)
+    assert end.preemptions >= 5
     assert end.recomputed_tokens > 0
 
     lone, reasons = ridgeline.Generator(loaded), set()
