@@ -105,7 +105,8 @@ static bool keepsPositions(const Use &use) {
 }
 
 static bool takesPositions(const Use &use) {
-  return use.isIndex() || use.is("Sin", 0) || use.is("Cos", 0) || use.is("RotaryEmbedding", 3) ||
+  return use.isIndex() || use.is("GatherElements", 1) || use.is("GatherND", 1) ||
+         use.is("Sin", 0) || use.is("Cos", 0) || use.is("RotaryEmbedding", 3) ||
          use.is("com.microsoft.RotaryEmbedding", 1) || use.is(groupQueryAttention, 9);
 }
 

@@ -64,6 +64,12 @@ SPELLINGS = {
             turn = Mod(position_ids, five)  p5 = Gather(places, turn)
             p23 = Mul(p2, p3)  x = Sum(embedded, p1, p23, p4, p5)"""
     },
+    # As GPT-J does, with nothing else to say that these are positions.
+    "elements": {
+        "x": """column = Unsqueeze(position_ids, last)  wide = Shape(embedded)
+            indices = Expand(column, wide)  batched = Unsqueeze(places, at0)
+            place = GatherElements<axis=1>(batched, indices)  x = Add(embedded, place)"""
+    },
     # A soft cap, ALiBi from a count of the mask, a table of distances, and a stored pattern.
     "scores": {
         "scores": """small = Div(products, cap)  bent = Tanh(small)  capped = Mul(bent, cap)
