@@ -111,6 +111,10 @@ public:
       return gpu.takeError();
     if (Error error = attachTuning(*module, options.tuning, *gpu))
       return error;
+    // A decoder has the engine's inputs only once it is a step.
+    if (options.generation.isEnabled())
+      if (Error error = runStages(*module, std::exchange(nextStage, "layout"), "layout"))
+        return error;
     if (Error error = borrowArguments(getFunction(*module), inputs).moveInto(arguments))
       return error;
     return reference::BoundModel::bind(getFunction(*module), arguments).moveInto(model);
@@ -145,6 +149,8 @@ public:
   MLIRContext context;
   DiagnosticCollector diagnostics;
   OwningOpRef<ModuleOp> module;
+  /// The first that `import` has not run.
+  StringRef nextStage = "simplify";
   std::vector<Tensor> arguments;
   reference::BoundModel model;
 };
@@ -156,7 +162,7 @@ public:
   Error prepare(std::span<const HostTensorView> inputs) {
     if (Error error = compilation.import(inputs))
       return error;
-    if (Error error = compilation.runStages(*compilation.module, "simplify", "tiling"))
+    if (Error error = compilation.runStages(*compilation.module, compilation.nextStage, "tiling"))
       return error;
     func::FuncOp function = compilation.getFunction(*compilation.module);
     for (auto [argument, tensor] : llvm::zip(function.getArguments(), compilation.arguments))
@@ -297,7 +303,8 @@ ridgeline::findRefusedPass(const CompileOptions &options, std::span<const HostTe
   };
   judge("import");
   if (!verdict)
-    if (Error error = compilation.runStages(*compilation.module, "simplify", "tiling", judge))
+    if (Error error =
+            compilation.runStages(*compilation.module, compilation.nextStage, "tiling", judge))
       return toCompileResult<std::string>(std::move(error));
   return verdict.value_or(std::string());
 }

@@ -145,11 +145,15 @@ def test_counters_follow_each_step(generate, tmp_path):
 
 def test_verify_compares_generated_logits(ridgeline, model, engine, tmp_path):
     flags = ["--device", "sim", "--json"]
-    report = json.loads(ridgeline("verify", model, engine, "--batch", 2, *flags).stdout)
+    report = json.loads(
+        ridgeline("verify", model, engine, "--batch=2", "--launches", *flags).stdout
+    )
+    assert report["trace"]["launches"]
     assert [output["name"] for output in report["outputs"]] == ["logits_0", "logits_1"]
     other = dataclasses.replace(MODEL, seed=1).write(tmp_path)
     report = json.loads(ridgeline("verify", other, engine, *flags, status=1).stdout)
     assert report["outputs"][0]["relative_l2"] > 0.5
+    assert report["trace"]["findings"][0]["cause"] == "weight"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@
 #include "GivenTensors.h"
 #include "Json.h"
 #include "Session.h"
-#include "Tensors/SeededStep.h"
 #include "Tensors/TensorFiles.h"
 #include "Trace/Elements.h"
 
@@ -124,9 +123,8 @@ int verifyCommand(const VerifyArguments &arguments) {
     if (generates)
       outputs = session.run();
     session.unload();
-    // The passes are searched by evaluating the model on the inputs, which a step's are not.
-    trace = traceLaunches(
-        {arguments, session, outputs, outputsPassed || isStep(session.entry()), tolerance});
+    // The made-up step is not what failed, so its outputs need no explanation.
+    trace = traceLaunches({arguments, session, outputs, outputsPassed || generates, tolerance});
   }
   bool isUnchecked = arguments.launches && !trace->problem.empty();
   bool passed = outputsPassed && !isUnchecked && !(trace && trace->showsDefect());
