@@ -19,6 +19,7 @@ from scripts.environment import BUILD, ROOT
 type Array = NDArray[Any]
 
 TYPES: dict[str, type] = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
+INCLUDES = f"-I{ROOT}/lib/Codegen/Device"
 MODEL = """
 #rows = #graph.symbol<"rows", 0:{typical}:{most}>
 !logits = tensor<?x{length}x{type}, #graph.dims<#rows>>
@@ -89,7 +90,7 @@ class Sampler:
         found = re.search(r"__launch_bounds__\((\d+), \d+\) void (\w+)", source)
         assert found, source
         self.threads, self.name = int(found[1]), found[2]
-        self.ptx = compile_cuda(source, options=[f"-I{ROOT}/lib/Codegen/Device"], assemble=False)
+        self.ptx = compile_cuda(source, options=[INCLUDES], assemble=False)
 
     def run(self, device: Device, logits: Array, *settings: Any, blocks: int = 1) -> list[int]:
         """`settings` are the temperatures, k, p and seeds, each one for all rows or for each."""

@@ -7,8 +7,11 @@ import math
 import numpy as np
 import pytest
 
+from decoders import Decoder
 from driver import Device
-from sampling import TYPES, Sampler, draw, probabilities
+from nvrtc import compile_cuda
+from sampling import INCLUDES, TYPES, Sampler, draw, print_kernel, probabilities
+from scripts.decoding import compile_decoder
 
 get_sampler = functools.cache(Sampler)
 INF, NAN = math.inf, math.nan
@@ -135,3 +138,34 @@ def test_a_draw_depends_on_nothing_but_its_row(device):
         assert check(device, sampler, logits, settings, blocks) == drawn
     nudged = np.nextafter(logits, np.random.default_rng(4).choice([-INF, INF], 1001).astype("f4"))
     assert check(device, samplers[0], nudged, settings) == drawn
+
+
+def test_a_step_draws_from_the_rows_that_it_is_asked_for(ridgeline, tmp_path):
+    model = Decoder(layers=1, vocabulary=2501).write(tmp_path)
+    flags = ["--gpu", "h100", "--variants", 1]
+    engine = compile_decoder(ridgeline, model, tmp_path / "engine", 8, 16, *flags)
+    cache = np.zeros((1, 2, 16, 16), np.float32)
+    for count in [0, len(SETTINGS)]:
+        temperatures, ks, ps = np.array(SETTINGS, np.float32)[:count].T
+        inputs = {
+            "tokens": np.arange(9, dtype=np.int32),
+            "positions": np.arange(9, dtype=np.int32),
+            "starts": np.array([0, 9], np.int32),
+            "page_table": np.zeros((1, 1), np.int32),
+            "rows": np.arange(count, dtype=np.int32),
+            "temperatures": temperatures.copy(),
+            "top_k": ks.astype(np.int32),
+            "top_p": ps.copy(),
+            "seeds": np.arange(count),
+        }
+        outputs = engine.run(inputs | {"keys.0": cache, "values.0": cache})
+        rows = enumerate(zip(outputs["logits"], SETTINGS[:count], strict=True))
+        assert outputs["next_tokens"].tolist() == [draw(x, *each, seed) for seed, (x, each) in rows]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["80", "86", "87", "89", "90a", "100a", "110a", "120f", "121f"])
+def test_nothing_spills(target):
+    for length, element in [(50_257, "f32"), (128_256, "f16"), (151_936, "f32"), (262_145, "f32")]:
+        source = print_kernel(length, element, f"sm_{target}")
+        compile_cuda(source, target, [INCLUDES, "-Xptxas=-warn-spills", "-Xptxas=-Werror"])

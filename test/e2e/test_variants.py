@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from decoders import Decoder
 from harness import Case, assert_close
+from scripts.decoding import compile_decoder
 from scripts.reference import Reference
 
 LAYER = Case(
@@ -85,3 +87,20 @@ def test_the_number_of_variants_can_be_limited(ridgeline, tmp_path):
     assert (
         len(json.loads(ridgeline("inspect", tmp_path / "engine", "--json").stdout)["variants"]) == 1
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--quantize", "int4-weights"]], ids=["fp16", "int4"])
+def test_a_step_has_variants_for_one_sequence_a_batch_and_a_chunk(ridgeline, tmp_path, flags):
+    shape = {"width": 1024, "heads": 16, "shared_heads": 4, "head_width": 64, "hidden": 2048}
+    model = Decoder(layers=1, vocabulary=4000, dtype="float16", **shape).write(tmp_path)
+    flags = ["--gpu", "a100", *flags]
+    engine = compile_decoder(ridgeline, model, tmp_path / "engine", 48, 256, *flags)
+    summary = engine.inspect()
+    points = [variant["dimensions"] for variant in summary["variants"]]
+    assert {1, 48, 512} <= {point["tokens"] for point in points}
+    for point, variant in zip(points, summary["variants"], strict=True):
+        assert point["sequences"] == point["rows"] == min(point["tokens"], 48)
+        assert point["tokens"] <= variant.get("max_size", 512)
+    alone = compile_decoder(ridgeline, model, tmp_path / "alone", 48, 256, *flags, "--variants", 1)
+    assert summary["weight_bytes"] <= 1.001 * alone.inspect()["weight_bytes"]

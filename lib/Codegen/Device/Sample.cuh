@@ -35,6 +35,8 @@ class RowSampler {
   static_assert(length <= 1 << 22, "the sum of all weights fits 63 bits");
   /// The inverse of a lower temperature could overflow.
   static constexpr float leastNormal = 0x1p-126f;
+  /// The largest blocks have 64 registers a thread, which two longer chunks would overflow.
+  static constexpr bool readsAhead = lanes <= 8;
   using Logits = Vec<float, lanes>;
   using Quad = Vec<float, 4>;
 
@@ -49,8 +51,11 @@ public:
 #pragma unroll 1
     for (Logits next = read(strip); strip < strips; strip += warps * parts) {
       Logits logits = next;
-      next = read(strip + warps * parts);
+      if constexpr (readsAhead)
+        next = read(strip + warps * parts);
       StripSummary summary = summarizeStrip(strip, logits);
+      if constexpr (!readsAhead)
+        next = read(strip + warps * parts);
       if (threadIdx.x % 32 == 0)
         storePartial(slots + 4 * (strip % warps * 32 + strip / warps),
                      __builtin_bit_cast(Quad, summary));

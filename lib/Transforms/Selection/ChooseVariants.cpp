@@ -1,7 +1,7 @@
 // Keeps the proposed variants that are worth their code and weights, and draws the lines between
 // them. Each proposal's own size serves as a point at which the others are priced.
 
-#include "Chooser.h"
+#include "Quote.h"
 
 #include "ridgeline/Dialect/Graph/Builder.h"
 #include "ridgeline/Dialect/Graph/ConstantTable.h"
@@ -25,6 +25,10 @@ using kernel::GroupOp;
 
 /// A smaller gain is within the cost model's own error.
 static constexpr double minSpeedup = 1.08;
+/// A model may spend most of its time exactly at a bend, so there less will do.
+static constexpr double minSpeedupAtBend = 1.01;
+/// How often the search for the line between two variants halves the way between two points.
+static constexpr int limitSteps = 8;
 /// What all further variants together may add to the weights of the typical one.
 static constexpr double maxExtraWeightShare = 0.015;
 
@@ -32,9 +36,9 @@ namespace {
 struct Proposal {
   func::FuncOp function;
   Expr size;
-  /// The cheapest of each group, and their total time.
-  std::vector<Schedule> schedules;
-  double microseconds = 0;
+  SmallVector<Symbol> point;
+  bool isBend;
+  Quote quote;
   /// Once it is kept: its time at the point of each proposal.
   std::vector<double> microsecondsAt;
   bool isOpen = true;
@@ -52,9 +56,9 @@ public:
 private:
   LogicalResult add(func::FuncOp function);
   LogicalResult keep(Proposal &proposal);
-  Proposal *findMostWanted();
-  int64_t findLimit(size_t lower, size_t upper) const;
-  void rewrite();
+  Proposal *findMostWanted(bool prefersBends);
+  FailureOr<int64_t> findLimit(size_t lower, size_t upper);
+  LogicalResult rewrite();
 
   const Gpu &gpu;
   /// In rising order of size.
@@ -73,62 +77,74 @@ static double addWeights(func::FuncOp function, graph::ConstantTable &table) {
 }
 
 LogicalResult Choice::add(func::FuncOp function) {
-  Proposal &proposal = proposals.emplace_back(function, graph::getVariantSize(function).getValue());
-  for (GroupOp group : function.getOps<GroupOp>()) {
-    FailureOr<Chooser> chooser = Chooser::create(group, gpu);
-    if (failed(chooser))
-      return failure();
-    Candidate best = chooser->rank().front();
-    proposal.schedules.push_back(best.schedule);
-    proposal.microseconds += best.cost.microseconds;
-  }
+  FailureOr<Quote> quote = Quote::create(function, gpu);
+  if (failed(quote))
+    return failure();
+  proposals.push_back({function, graph::getVariantSize(function).getValue(),
+                       graph::getSymbols(function.getArgumentTypes()),
+                       bool(function->removeDiscardableAttr(graph::variantBendAttrName)),
+                       std::move(*quote)});
   return success();
 }
 
 LogicalResult Choice::keep(Proposal &proposal) {
   proposal.isOpen = false;
-  OwningOpRef<func::FuncOp> moved = proposal.function.clone();
-  for (const Proposal &point : proposals) {
-    graph::replaceSymbols(*moved,
-                          graph::getSymbols(func::FuncOp(point.function).getArgumentTypes()));
-    double &total = proposal.microsecondsAt.emplace_back();
-    for (auto [group, schedule] : llvm::zip_equal(moved->getOps<GroupOp>(), proposal.schedules)) {
-      FailureOr<Chooser> chooser = Chooser::create(group, gpu);
-      if (failed(chooser))
-        return failure();
-      total += chooser->price(schedule).microseconds;
-    }
+  for (const Proposal &other : proposals) {
+    FailureOr<double> microseconds = proposal.quote.priceAt(other.point);
+    if (failed(microseconds))
+      return failure();
+    proposal.microsecondsAt.push_back(*microseconds);
   }
   return success();
 }
 
 /// The open proposal that gains most over the best kept one at its own point, if that is enough.
-Proposal *Choice::findMostWanted() {
+Proposal *Choice::findMostWanted(bool prefersBends) {
   Proposal *wanted = nullptr;
   double greatest = minSpeedup;
   for (auto [point, proposal] : llvm::enumerate(proposals)) {
+    if (!proposal.isOpen)
+      continue;
     double speedup = INFINITY;
     for (const Proposal &other : proposals)
       if (other.isKept())
-        speedup = std::min(speedup, other.microsecondsAt[point] / proposal.microseconds);
-    if (proposal.isOpen && speedup > greatest)
+        speedup = std::min(speedup, other.microsecondsAt[point] / proposal.quote.getMicroseconds());
+    if (prefersBends && proposal.isBend && speedup > minSpeedupAtBend)
+      return &proposal;
+    if (speedup > greatest)
       std::tie(wanted, greatest) = std::pair(&proposal, speedup);
   }
   return wanted;
 }
 
-/// The size up to which the lower of two kept neighbours runs: midway, on a logarithmic scale,
-/// between the last point at which it is the faster and the next.
-int64_t Choice::findLimit(size_t lower, size_t upper) const {
+/// The size up to which the lower of two kept neighbours runs. Prices jump where a size outgrows a
+/// tile, so this searches between the last point at which the lower is the faster and the next.
+FailureOr<int64_t> Choice::findLimit(size_t lower, size_t upper) {
   size_t last = lower;
   while (last + 1 < upper &&
          proposals[lower].microsecondsAt[last + 1] <= proposals[upper].microsecondsAt[last + 1])
     ++last;
-  int64_t below = proposals[last].size.getTypical(), above = proposals[last + 1].size.getTypical();
-  return std::max(below, std::min(int64_t(std::sqrt(double(below) * double(above))), above - 1));
+  const Proposal &from = proposals[last], &to = proposals[last + 1];
+  int64_t below = from.size.getTypical(), above = to.size.getTypical();
+  double share = 0.5;
+  for (int step = 0; step < limitSteps && below + 1 < above; ++step) {
+    SmallVector<Symbol> point = graph::interpolate(from.point, to.point, share);
+    int64_t size = graph::replaceSymbols(from.size, point).getTypical();
+    bool isBelow = size <= below;
+    if (below < size && size < above) {
+      FailureOr<double> first = proposals[lower].quote.priceAt(point);
+      FailureOr<double> second = proposals[upper].quote.priceAt(point);
+      if (failed(first) || failed(second))
+        return failure();
+      isBelow = *first <= *second;
+      (isBelow ? below : above) = size;
+    }
+    share += std::ldexp(isBelow ? 1 : -1, -step - 2);
+  }
+  return below;
 }
 
-void Choice::rewrite() {
+LogicalResult Choice::rewrite() {
   SmallVector<size_t> kept;
   for (auto [index, proposal] : llvm::enumerate(proposals)) {
     if (proposal.isKept())
@@ -139,10 +155,14 @@ void Choice::rewrite() {
   if (kept.size() == 1)
     proposals[kept.front()].function->removeDiscardableAttr(graph::variantSizeAttrName);
   for (auto [lower, upper] : llvm::zip(kept, llvm::drop_begin(kept))) {
+    FailureOr<int64_t> limit = findLimit(lower, upper);
+    if (failed(limit))
+      return failure();
     func::FuncOp function = proposals[lower].function;
     function->setDiscardableAttr(graph::variantLimitAttrName,
-                                 Builder(function).getI64IntegerAttr(findLimit(lower, upper)));
+                                 Builder(function).getI64IntegerAttr(*limit));
   }
+  return success();
 }
 
 LogicalResult Choice::run(ArrayRef<func::FuncOp> functions, unsigned most) {
@@ -156,7 +176,9 @@ LogicalResult Choice::run(ArrayRef<func::FuncOp> functions, unsigned most) {
   double spareBytes = maxExtraWeightShare * addWeights(functions.front(), weights);
   Proposal *next = &*llvm::find_if(
       proposals, [&](const Proposal &proposal) { return proposal.function == functions.front(); });
-  for (unsigned kept = 0; next && kept < std::max(most, 1u); next = findMostWanted()) {
+  // The second variant is for the far end of the range, which matters more than any bend.
+  for (unsigned kept = 0; next && kept < std::max(most, 1u);
+       next = findMostWanted(/*prefersBends=*/kept > 1)) {
     graph::ConstantTable widened = weights;
     double bytes = addWeights(next->function, widened);
     if (bytes > spareBytes) {
@@ -169,8 +191,7 @@ LogicalResult Choice::run(ArrayRef<func::FuncOp> functions, unsigned most) {
     if (failed(keep(*next)))
       return failure();
   }
-  rewrite();
-  return success();
+  return rewrite();
 }
 
 namespace {

@@ -75,22 +75,28 @@ struct Follower {
   }
 };
 
-/// The way from the typical dimensions to one end of the size's range. A `share` of it is 0 to 1.
+struct Stop {
+  Point point;
+  bool isBend = false;
+};
+
+/// The way from the typical dimensions to one end of the size's range.
 class Way {
 public:
   Way(const Expr &size, ArrayRef<Follower> followers, int64_t Symbol::*end);
 
-  /// Points whose sizes move steadily away from the typical one.
-  SmallVector<Point> listPoints() const;
+  /// Their sizes move steadily away from the typical one.
+  SmallVector<Stop> listStops() const;
 
 private:
-  Point getPoint(double share) const;
   /// How many times the size has been multiplied, or divided, by `sizeRatio`.
-  double getDistance(double share) const;
-  std::optional<double> findBend(const Follower &follower) const;
+  double getDistance(const Point &point) const;
+  std::optional<Point> findBend(const Follower &follower) const;
+  Point addFollowers(const Point &leaders) const;
 
   Expr size;
   ArrayRef<Follower> followers;
+  /// Of the size's own symbols.
   Point first, last;
   bool rises;
 };
@@ -123,21 +129,14 @@ Way::Way(const Expr &size, ArrayRef<Follower> followers, int64_t Symbol::*end)
     symbol.typical = symbol.*end;
 }
 
-Point Way::getPoint(double share) const {
-  Point leaders = graph::interpolate(first, last, share), point = leaders;
-  for (const Follower &follower : followers)
-    point.push_back(graph::withTypical(follower.symbol, follower.getValue(leaders)));
-  return point;
-}
-
-double Way::getDistance(double share) const {
+double Way::getDistance(const Point &point) const {
   auto scale = [](const Expr &expr) { return std::log(std::max<int64_t>(expr.getTypical(), 1)); };
-  double distance = scale(graph::replaceSymbols(size, getPoint(share))) - scale(size);
+  double distance = scale(graph::replaceSymbols(size, point)) - scale(size);
   return (rises ? distance : -distance) / std::log(sizeRatio);
 }
 
-/// The share from which `follower` stays at its maximum, if that is on the way.
-std::optional<double> Way::findBend(const Follower &follower) const {
+/// The first point at which `follower` is at its maximum, if that is on the way.
+std::optional<Point> Way::findBend(const Follower &follower) const {
   auto isFull = [&](double share) {
     return follower.getValue(graph::interpolate(first, last, share)) >= double(follower.symbol.max);
   };
@@ -146,32 +145,43 @@ std::optional<double> Way::findBend(const Follower &follower) const {
   double below = 0, above = 1;
   for (int step = 0; step < std::numeric_limits<double>::digits; ++step)
     (isFull((below + above) / 2) ? above : below) = (below + above) / 2;
-  return above;
+  return graph::interpolate(first, last, above);
 }
 
-/// Each bend is a point, and the others are spread evenly between.
-SmallVector<Point> Way::listPoints() const {
-  double length = getDistance(1);
+Point Way::addFollowers(const Point &leaders) const {
+  Point point = leaders;
+  for (const Follower &follower : followers)
+    point.push_back(graph::withTypical(follower.symbol, follower.getValue(leaders)));
+  return point;
+}
+
+/// Each bend is a stop, and the others are spread evenly between.
+SmallVector<Stop> Way::listStops() const {
+  double length = getDistance(last);
   int total = std::min<int>(std::lround(length), maxProposalsPerSide);
   if (total <= 0)
     return {};
-  SmallVector<double> stops = {0, 1};
+  SmallVector<Stop> ends;
   for (const Follower &follower : followers)
-    if (std::optional<double> bend = findBend(follower))
-      stops.push_back(*bend);
-  llvm::sort(stops);
+    if (std::optional<Point> bend = findBend(follower))
+      ends.push_back({*bend, /*isBend=*/true});
+  llvm::stable_sort(ends, [&](const Stop &lhs, const Stop &rhs) {
+    return getDistance(lhs.point) < getDistance(rhs.point);
+  });
+  ends.push_back({last});
 
-  SmallVector<Point> points;
-  double reached = 0;
-  for (auto [from, to] : llvm::zip(stops, llvm::drop_begin(stops))) {
-    int count = std::max<int>(std::lround(total * (to - from)), 1);
+  SmallVector<Stop> stops;
+  const Point *start = &first;
+  for (const Stop &end : ends) {
+    double share = (getDistance(end.point) - getDistance(*start)) / length;
+    int count = std::max<int>(std::lround(total * share), 1);
     for (int step = 1; step <= count; ++step)
-      if (double share = std::lerp(from, to, double(step) / count); getDistance(share) > reached) {
-        points.push_back(getPoint(share));
-        reached = getDistance(share);
-      }
+      if (Point point = graph::interpolate(*start, end.point, double(step) / count);
+          getDistance(point) > (stops.empty() ? 0 : getDistance(stops.back().point)))
+        stops.push_back({addFollowers(point), end.isBend && point == end.point});
+    start = &end.point;
   }
-  return points;
+  return stops;
 }
 
 namespace {
@@ -186,18 +196,20 @@ struct ProposeVariants : ridgeline::impl::ProposeVariantsPassBase<ProposeVariant
     llvm::MapVector<Type, int64_t> types = countTypes(model);
     Expr size = findSize(types);
     SmallVector<Follower> followers = findFollowers(model, size);
-    SmallVector<Point> points = Way(size, followers, &Symbol::min).listPoints();
-    std::reverse(points.begin(), points.end());
-    points.append(Way(size, followers, &Symbol::max).listPoints());
-    llvm::erase_if(points, [&](const Point &point) { return !isRunnable(model, types, point); });
-    if (points.empty())
+    SmallVector<Stop> stops = Way(size, followers, &Symbol::min).listStops();
+    std::reverse(stops.begin(), stops.end());
+    stops.append(Way(size, followers, &Symbol::max).listStops());
+    llvm::erase_if(stops, [&](const Stop &stop) { return !isRunnable(model, types, stop.point); });
+    if (stops.empty())
       return;
 
     model->setDiscardableAttr(graph::variantSizeAttrName,
                               graph::ExprAttr::get(&getContext(), size));
-    for (const Point &point : points) {
+    for (const auto &[point, isBend] : stops) {
       func::FuncOp variant = model.clone();
       graph::replaceSymbols(variant, point);
+      if (isBend)
+        variant->setDiscardableAttr(graph::variantBendAttrName, UnitAttr::get(&getContext()));
       variant.setSymName(fmt::format("{}_at_{}", model.getSymName().str(),
                                      graph::getVariantSize(variant).getValue().getTypical()));
       getOperation().push_back(variant);

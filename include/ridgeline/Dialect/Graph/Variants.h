@@ -12,6 +12,9 @@ namespace ridgeline::graph {
 inline constexpr llvm::StringLiteral variantSizeAttrName = "graph.variant_size";
 /// Beside it: the greatest size for which the variant runs, unless one with a lower limit does.
 inline constexpr llvm::StringLiteral variantLimitAttrName = "graph.variant_limit";
+/// On a proposed variant: its size is the least at which some symbol that follows the size is at
+/// its maximum, as when a full batch decodes. Such a limit is chosen to be run at.
+inline constexpr llvm::StringLiteral variantBendAttrName = "graph.variant_bend";
 
 /// Null if `model` is not a variant.
 inline ExprAttr getVariantSize(mlir::Operation *model) {

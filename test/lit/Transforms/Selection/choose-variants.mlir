@@ -32,3 +32,25 @@ func.func @pointwise(%x: !t) -> !t {
   %y = graph.unary exp %x : !t
   return %y : !t
 }
+
+// -----
+
+// The bend comes before the other sizes between the ends.
+// CHECK: func.func @step({{.*}}graph.variant_limit
+// CHECK: func.func @step_at_64({{.*}}"rows", 0:64:64{{.*}}attributes {graph.variant_limit
+// CHECK: func.func @step_at_4096({{.*}}"rows", 0:64:64
+// ONE: func.func @step(
+#tokens = #graph.symbol<"tokens", 1:1:4096>
+#rows = #graph.symbol<"rows", 0:1:64>
+!x = tensor<?x4096xf16, #graph.dims<#tokens>>
+!last = tensor<?x4096xf16, #graph.dims<#rows>>
+!w = tensor<4096x4096xf16>
+func.func @step(%x: !x, %last: !last) -> (!x, !last) {
+  graph.require <#rows> at_most <#tokens>, "too many rows"
+  %stored = graph.mapped "w" at 0 : !w
+  %w = graph.transpose %stored [1, 0] : !w -> !w
+  %y = graph.matmul %x, %w : !x, !w -> !x
+  %z = graph.matmul %y, %w : !x, !w -> !x
+  %head = graph.matmul %last, %w : !last, !w -> !last
+  return %z, %head : !x, !last
+}

@@ -53,8 +53,8 @@ func.func @required(%x: !t) -> !t {
 // The rows grow with the tokens that bound them, and where they stop is a point. Nothing moves the pages.
 // CHECK: func.func @step(
 // CHECK: func.func @step_at_6({{.*}}"rows", 0:6:32{{.*}}"pages", 1:8:256
-// CHECK: func.func @step_at_32({{.*}}"rows", 0:32:32
-// CHECK: func.func @step_at_{{12.}}({{.*}}"rows", 0:32:32
+// CHECK: func.func @step_at_32({{.*}}"rows", 0:32:32{{.*}}graph.variant_bend
+// CHECK: func.func @step_at_128({{.*}}"rows", 0:32:32
 // CHECK: func.func @step_at_512({{.*}}"rows", 0:32:32{{.*}}"pages", 1:8:256
 #tokens = #graph.symbol<"tokens", 1:1:512>
 #rows = #graph.symbol<"rows", 0:1:32>
