@@ -101,6 +101,7 @@ def test_a_step_has_variants_for_one_sequence_a_batch_and_a_chunk(ridgeline, tmp
     assert {1, 48, 512} <= {point["tokens"] for point in points}
     for point, variant in zip(points, summary["variants"], strict=True):
         assert point["sequences"] == point["rows"] == min(point["tokens"], 48)
+        assert point["pages"] >= point["sequences"]
         assert point["tokens"] <= variant.get("max_size", 512)
     alone = compile_decoder(ridgeline, model, tmp_path / "alone", 48, 256, *flags, "--variants", 1)
     assert summary["weight_bytes"] <= 1.001 * alone.inspect()["weight_bytes"]

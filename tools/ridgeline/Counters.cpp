@@ -5,6 +5,7 @@
 #include "Inspect/View.h"
 #include "Json.h"
 
+#include "Tensors/SeededStep.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
 
@@ -43,7 +44,7 @@ std::map<int64_t, json::Object> takeCounters() {
 bool hasTunedShapes(const Session &session) {
   const engine::EntryPoint &entry = session.entry();
   engine::ExpressionValues values(entry);
-  values.evaluate(tunedSymbols(entry, session.variant()));
+  values.evaluate(pointOf(entry, session.variant()));
   Shape typical;
   for (size_t index = 0; index < entry.inputs()->size(); ++index) {
     values.getShape(*entry.inputs()->Get(index), typical);

@@ -60,12 +60,8 @@ Tensors obtainInputs(const engine::EntryPoint &entry, const SessionArguments &ar
   }
   if (!inputs.empty())
     return inputs;
-  if (arguments.variant) {
-    std::vector<int64_t> symbols = tunedSymbols(entry, *arguments.variant);
-    if (isStep(entry))
-      completeStepSymbols(entry, symbols, std::vector<bool>(symbols.size()));
-    return makeSeededInputs(entry, symbols, arguments.seed);
-  }
+  if (arguments.variant)
+    return makeSeededInputs(entry, pointOf(entry, *arguments.variant), arguments.seed);
   std::vector<int64_t> symbols = chooseSymbols(entry, arguments.dimensions);
   inputs = makeSeededInputs(entry, symbols, arguments.seed);
   if (isStep(entry)) {
@@ -114,7 +110,7 @@ Session::Session(std::shared_ptr<const engine::EngineFile> file,
       inputs(makeInputs(entry())) {}
 
 std::string Session::describePrediction() const {
-  std::vector<int64_t> symbols = tunedSymbols(entry(), variant());
+  std::vector<int64_t> symbols = pointOf(entry(), variant());
   return symbols.empty() ? "these shapes" : describeSymbols(entry(), symbols);
 }
 

@@ -4,6 +4,7 @@
 #include "Console.h"
 #include "Json.h"
 #include "Names.h"
+#include "Tensors/SeededStep.h"
 
 #include <algorithm>
 #include <map>
@@ -39,7 +40,7 @@ void printVariants(const engine::EntryPoint &entry, size_t shown) {
     table.add({text("{}", index),
                index + 1 < count ? text("up to {}", variants->variants()->Get(index)->limit())
                                  : "any other",
-               describeSymbols(entry, tunedSymbols(entry, index)), text("{}", launches.size()),
+               describeSymbols(entry, pointOf(entry, index)), text("{}", launches.size()),
                formatMicroseconds(predictedMicroseconds(launches)),
                index == shown ? "(shown below)" : ""});
   }

@@ -9,6 +9,7 @@
 #include "Inspect/Steps.h"
 #include "Names.h"
 
+#include "Tensors/SeededStep.h"
 #include "llvm/ADT/StringRef.h"
 
 namespace ridgeline::cli {
@@ -170,7 +171,7 @@ void writeRanges(JsonObject &json, const engine::EntryPoint &entry) {
     if (index + 1 < variantCount(entry))
       item.integer("max_size", variants->variants()->Get(index)->limit());
     item.object("dimensions", [&](JsonObject &dimensions) {
-      std::vector<int64_t> values = tunedSymbols(entry, index);
+      std::vector<int64_t> values = pointOf(entry, index);
       for (size_t symbol = 0; symbol < values.size(); ++symbol)
         dimensions.integer(engine::view(entry.symbols()->Get(symbol)->name()), values[symbol]);
     });

@@ -5,6 +5,7 @@
 #include "Json.h"
 #include "Tensors/Tensor.h"
 
+#include "Tensors/SeededStep.h"
 #include "ridgeline/Compiler/Tuning.h"
 #include "ridgeline/Support/Json.h"
 
@@ -96,7 +97,7 @@ private:
   }
 
   static std::string describeFlags(const View &view) {
-    std::vector<int64_t> values = tunedSymbols(view.entry, view.variant);
+    std::vector<int64_t> values = pointOf(view.entry, view.variant);
     std::string flags;
     for (size_t index = 0; index < values.size(); ++index)
       if (const engine::Symbol &symbol = *view.entry.symbols()->Get(index);

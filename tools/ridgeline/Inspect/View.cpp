@@ -2,6 +2,7 @@
 #include "Inspect/View.h"
 
 #include "Failure.h"
+#include "Tensors/SeededStep.h"
 
 namespace ridgeline::cli {
 
@@ -20,7 +21,7 @@ double predictedRun(const engine::EntryPoint &entry, size_t variant) {
 View::View(const engine::Target &target, size_t variant)
     : target(target), entry(entryOf(target)), variant(checkVariant(entry, variant)),
       launches(launchesOf(entry, variant)), values(entry) {
-  values.evaluate(tunedSymbols(entry, variant));
+  values.evaluate(pointOf(entry, variant));
   for (const engine::Tensor *tensor : *entry.inputs())
     values.getShape(*tensor, inputShapes.emplace_back());
   for (const engine::Tensor *tensor : *entry.outputs())

@@ -2,6 +2,7 @@
 #include "Tensors/SeededStep.h"
 
 #include "Failure.h"
+#include "Format/Variants.h"
 
 #include <algorithm>
 
@@ -94,6 +95,13 @@ void completeStepSymbols(const engine::EntryPoint &entry, std::span<int64_t> sym
   int64_t sequences = std::max<int64_t>(get(form.table), 1);
   raise(form.cache,
         sequences * divideUp(divideUp(get(form.positions), sequences), form.pageTokens()));
+}
+
+std::vector<int64_t> pointOf(const engine::EntryPoint &entry, size_t variant) {
+  std::vector<int64_t> symbols = tunedSymbols(entry, variant);
+  if (isStep(entry))
+    completeStepSymbols(entry, symbols, std::vector<bool>(symbols.size()));
+  return symbols;
 }
 
 void arrangeStep(const engine::EntryPoint &entry, Tensors &inputs) {

@@ -13,6 +13,10 @@ bool isStep(const engine::EntryPoint &entry);
 void completeStepSymbols(const engine::EntryPoint &entry, std::span<int64_t> symbols,
                          const std::vector<bool> &given);
 
+/// The symbols that a variant of any engine is tuned for. No price depends on the size of a step's
+/// cache, so that is raised to what the variant's sequences need.
+std::vector<int64_t> pointOf(const engine::EntryPoint &entry, size_t variant);
+
 /// Keeps the ids and the cache's content. The sequences share the tokens and the pages evenly, each
 /// ends where its pages do, and the draws are greedy. Rejects shapes that no step has.
 void arrangeStep(const engine::EntryPoint &entry, Tensors &inputs);
