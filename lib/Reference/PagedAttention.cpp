@@ -101,7 +101,7 @@ Expected<Tensor> Scorer::read(Value value, ArrayRef<Tensor> coordinates, bool ma
       return error;
     wholes[value] = known.at(value);
   }
-  // An iota or a splat has the shape of all scores, and must not be copied so.
+  // A splat may have the shape of all scores, and must not be copied so.
   Tensor whole = mayBeOutside ? wholes.at(value) : wholes.at(value).withoutRepeats();
   SmallVector<Tensor, 3> indices(coordinates);
   for (auto [index, extent] : llvm::zip_equal(indices, whole.getShape()))
@@ -121,6 +121,8 @@ Expected<Tensor> Scorer::compute(Value value, const Exprs &coordinates) {
         return error;
     return interpreter.evaluate(op, operands, shape);
   }
+  if (auto iota = dyn_cast_or_null<graph::IotaOp>(op))
+    return interpreter.hold(tabulate(coordinates[iota.getAxis()]), getHostType(value));
   auto gather = dyn_cast_or_null<graph::GatherOp>(op);
   if (!gather) {
     for (const Expr &coordinate : coordinates)

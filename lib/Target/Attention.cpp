@@ -100,7 +100,7 @@ bool isWorthSplitting(const AttentionProblem &problem, const AttentionSchedule &
                       const Gpu &gpu) {
   int64_t tiles = countRowTiles(problem, schedule).getTypical();
   int resident = countResidentBlocks(getFootprint(problem, schedule), gpu.architecture);
-  int mostRows = schedule.family == Tcgen05 ? tensorMemoryLanes : 64;
+  int mostRows = schedule.family == Tcgen05 ? tensorMemoryLanes : maxSplitRows;
   return schedule.tileRows <= mostRows && tiles > 0 &&
          tiles <= 2 * resident * gpu.smCount / schedule.splitKeys &&
          getTypicalKeys(problem) >= 2 * schedule.splitKeys * schedule.tileKeys;

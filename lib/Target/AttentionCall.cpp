@@ -15,19 +15,43 @@ using enum MatmulFamily;
 
 constexpr int elementBytes = 2;
 
+/// How a launch shares out keys, however many tiles of rows it has.
+struct Splitting {
+  /// The most blocks for one tile.
+  int most;
+  /// The most blocks in all, unless no tile is split. The workspace has a slot for each.
+  int64_t slots;
+};
+
+/// More tiles than typical are split less. The tiles of a paged problem vary far more, and a split
+/// that its sequence is too short for costs next to nothing. So those may always fill the GPU.
+Splitting chooseSplitting(const AttentionProblem &problem, const AttentionSchedule &schedule,
+                          int64_t residentBlocks) {
+  int64_t tiles = countRowTiles(problem, schedule).getTypical();
+  Splitting splitting = {schedule.splitKeys, tiles * schedule.splitKeys};
+  if (!problem.paging || schedule.tileRows > maxSplitRows)
+    return splitting;
+  // If there is no room for another split of the typical tiles, there may be for fewer tiles.
+  if (splitting.slots + tiles > residentBlocks) {
+    int64_t worthwhile = std::min<int64_t>(problem.keys.getMax() / (2 * schedule.tileKeys), 16);
+    splitting.most = std::max(splitting.most, int(worthwhile));
+  }
+  splitting.slots = std::max(splitting.slots, residentBlocks);
+  return splitting;
+}
+
 /// Completes the `rl::AttentionShape`, and gives the grid.
 Expr describeSplit(const AttentionProblem &problem, const AttentionSchedule &schedule,
-                   AggregateArgument &shape) {
+                   Splitting splitting, AggregateArgument &shape) {
   Expr tiles = countRowTiles(problem, schedule);
-  if (schedule.splitKeys == 1)
+  if (splitting.most == 1 || 2 * tiles.getMin() > splitting.slots)
     return tiles;
-  // More tiles than typical are split less, so the workspace is that of the typical size.
-  int64_t slots = tiles.getTypical() * schedule.splitKeys;
   int64_t slotFloats = schedule.tileRows * (getStoredWidth(problem.valueSize, schedule) + 4);
-  Expr splits = max(min(floorDiv(slots, max(tiles, 1)), schedule.splitKeys), 1);
+  Expr splits = max(min(floorDiv(splitting.slots, max(tiles, 1)), splitting.most), 1);
   shape.fields.emplace_back(splits);
-  shape.fields.emplace_back(ScratchPointer{ScratchPointer::Workspace, slots * slotFloats});
-  shape.fields.emplace_back(ScratchPointer{ScratchPointer::Counters, slots / 2});
+  shape.fields.emplace_back(
+      ScratchPointer{ScratchPointer::Workspace, splitting.slots * slotFloats});
+  shape.fields.emplace_back(ScratchPointer{ScratchPointer::Counters, splitting.slots / 2});
   return tiles * splits;
 }
 
@@ -40,7 +64,8 @@ std::string spell(float value) {
   return fmt::format("{:#}f", value);
 }
 
-std::string describeConfig(const AttentionProblem &problem, const AttentionSchedule &schedule) {
+std::string describeConfig(const AttentionProblem &problem, const AttentionSchedule &schedule,
+                           int splits) {
   bool lowers = problem.diagonal && std::isfinite(problem.diagonal->ceiling);
   return fmt::format(
       "rl::AttentionConfig{{.headSize = {}, .valueSize = {}, .groups = {}, .scale = {}, "
@@ -53,8 +78,8 @@ std::string describeConfig(const AttentionProblem &problem, const AttentionSched
       : problem.diagonal ? "Hides"
                          : "None",
       spell(lowers ? problem.diagonal->ceiling : 0), problem.zeroesNan, schedule.tileRows,
-      schedule.tileKeys, schedule.stages, schedule.warpsRows, schedule.warpsKeys,
-      schedule.splitKeys, schedule.getScoreLanes(), schedule.polynomials);
+      schedule.tileKeys, schedule.stages, schedule.warpsRows, schedule.warpsKeys, splits,
+      schedule.getScoreLanes(), schedule.polynomials);
 }
 
 AggregateArgument describeOperand(const AttentionProblem &problem, MatmulOperand which,
@@ -108,9 +133,11 @@ MainloopCall describeMainloop(const AttentionProblem &problem, const AttentionSc
       "rl::AttentionShape",
       {problem.getRows(), problem.keys, problem.diagonal ? problem.diagonal->offset : 0}};
   llvm::append_range(shape.fields, padBatch(problem.batch, 1));
-  call.blocks = describeSplit(problem, schedule, shape);
+  Splitting splitting =
+      chooseSplitting(problem, schedule, int64_t(call.minBlocksPerSm) * gpu.smCount);
+  call.blocks = describeSplit(problem, schedule, splitting, shape);
   call.arguments = {shape, describeOperand(problem, MatmulOperand::A, problem.q)};
-  std::string config = describeConfig(problem, schedule);
+  std::string config = describeConfig(problem, schedule, splitting.most);
   if (schedule.family == Wgmma || schedule.family == Tcgen05) {
     std::string keys = addTensorMap(call, problem, MatmulOperand::B, schedule.tileKeys);
     std::string values = addTensorMap(call, problem, MatmulOperand::V, schedule.tileKeys);

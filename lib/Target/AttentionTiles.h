@@ -10,6 +10,9 @@ namespace ridgeline {
 /// The rows of one `tcgen05` product, and so of one warpgroup's softmax.
 constexpr int tensorMemoryLanes = 128;
 
+/// With sums in registers, the tallest tile whose keys blocks may split.
+constexpr int maxSplitRows = 64;
+
 /// A line of TMA's widest swizzle, in elements.
 constexpr int tmaLineLength = 64;
 

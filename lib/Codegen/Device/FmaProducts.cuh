@@ -38,11 +38,12 @@ struct FloatTile : PanelTile<float, rows, size> {
         });
   }
 
-  /// `count` elements of one chunk.
+  /// `count` elements of one chunk. This is `locate` in bytes, because NVRTC 13.0 can lose the
+  /// rounding of a lane's column to its chunk, and then adds the remainder twice.
   template <int count>
   RL_DEVICE static Vec<float, count> read(SharedAddress tile, unsigned row, unsigned column) {
-    return getShared<Vec<float, count>>(tile + column / 32 * Panels::panelBytes +
-                                        Panels::locate(row, column % 32 / 4) + column % 4 * 4);
+    return getShared<Vec<float, count>>(tile + column / 32 * Panels::panelBytes + row * 128 +
+                                        (column % 32 * 4 ^ row % 8 * 16));
   }
 };
 

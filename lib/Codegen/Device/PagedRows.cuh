@@ -59,7 +59,8 @@ public:
       : block(block), memory(memory), share(Tile::getShare()), rowStride(operand.rowStride),
         end(min(block.shape.keys, block.visible.end * config.tileKeys)) {
     static_assert(threads / Tile::chunks % pageTokens == 0, "a thread keeps to one row of a page");
-    cached = cache + (share.row % pageTokens * Tile::rowLength + share.column);
+    cached =
+        cache + ((block.locatePage(0) + share.row % pageTokens) * Tile::rowLength + share.column);
     fresh = operand.getMatrix(block.origin) +
             (share.column - (long long)block.shape.diagonal * rowStride);
   }
@@ -69,24 +70,33 @@ public:
   RL_DEVICE void fetch(int stage, int index, const PageWindow<config> &window) const {
     SharedAddress start = memory + stage * stageBytes;
     int first = index * config.tileKeys + share.row;
+    unsigned pageLength = block.shape.batch[2] * pageTokens * Tile::rowLength;
+    auto getCached = [&](int down) {
+      return cached + (unsigned long long)window.getPage(index, share.row + down) * pageLength;
+    };
+    auto copy = [&](int, unsigned offset, const Stored *source, int length) {
+      if constexpr (widens)
+        copyHalfChunkAsync(start + offset / 2, source, length > 0);
+      else
+        Tile::copyChunk(start + offset, source, length);
+    };
+    // Most tiles lie wholly in the cache, and need no test for each row.
+    if (__all_sync(~0u, (index + 1) * config.tileKeys <= block.past)) {
+      if constexpr (rows != Rows::New)
+        Tile::template forEachChunk<threads>(share, getCached, copy);
+      return;
+    }
     auto getAddress = [&](int down) {
       const Stored *dense = fresh + (long long)(first + down) * rowStride;
-      if constexpr (rows == Rows::New)
-        return dense;
-      const Stored *paged =
-          cached + block.locatePage(window.getPage(index, share.row + down)) * Tile::rowLength;
+      const Stored *paged = rows == Rows::New ? dense : getCached(down);
       return rows == Rows::Old || first + down < block.past ? paged : dense;
     };
-    auto copy = [&](int down, unsigned offset, const Stored *source, int length) {
-      bool exists = first + down < end, isNew = exists && first + down >= block.past;
-      if (rows != Rows::All && isNew != (rows == Rows::New))
-        return;
-      if constexpr (widens)
-        copyHalfChunkAsync(start + offset / 2, source, exists && length > 0);
-      else
-        Tile::copyChunk(start + offset, source, exists ? length : 0);
-    };
-    Tile::template forEachChunk<threads>(share, getAddress, copy);
+    Tile::template forEachChunk<threads>(
+        share, getAddress, [&](int down, unsigned offset, const Stored *source, int length) {
+          bool exists = first + down < end, isNew = exists && first + down >= block.past;
+          if (rows == Rows::All || isNew == (rows == Rows::New))
+            copy(down, offset, source, exists ? length : 0);
+        });
   }
 
   /// Once this thread's copies to `stage` have ended: the `Tile` that has them after a barrier.

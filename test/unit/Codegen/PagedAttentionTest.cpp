@@ -56,6 +56,17 @@ TEST(PagedAttention, TallTilesWithGroupsOfThree) {
   engine.expectCorrect({{100, 1}, {0, 70}, {33, 45}, {64, 1}});
 }
 
+TEST(PagedAttention, FewerTilesThanTypicalAreSplitMore) {
+  PagedEngine engine({.gpu = "l4",
+                      .heads = 16,
+                      .sharedHeads = 16,
+                      .headSize = 16,
+                      .valueSize = 16,
+                      .typicalTokens = 512});
+  EXPECT_THAT(engine.getSchedule(), HasSubstr("split_keys = 1 "));
+  EXPECT_GT((*engine.expectCorrect({{700, 1}}).getArray("grid"))[0].getAsInteger(), 2 * 16);
+}
+
 TEST(PagedAttention, Fp32) {
   expectCorrect({.type = "f32", .heads = 3, .sharedHeads = 3, .headSize = 36, .valueSize = 12});
 }
@@ -175,6 +186,12 @@ TEST(PagedAttention, ACacheMayOverlapNothing) {
   }
 }
 
+TEST(PagedAttention, CachesOfMoreThanTwoBillionElements) {
+  if (!shouldTestAll())
+    GTEST_SKIP() << "set RIDGELINE_TEST_ALL=1";
+  PagedEngine({.hasFp8Cache = true, .leadingPages = 1 << 20}).expectCorrect({{100, 1}, {10, 9}});
+}
+
 class EverySchedule : public testing::TestWithParam<PagedLayer> {};
 
 TEST_P(EverySchedule, IsCorrect) {
@@ -223,11 +240,12 @@ INSTANTIATE_TEST_SUITE_P(
 TEST(PagedAttention, RunsOnEveryGpu) {
   if (!shouldTestAll())
     GTEST_SKIP() << "set RIDGELINE_TEST_ALL=1";
-  for (const Gpu &gpu : getGpus())
-    for (PagedLayer layer : {PagedLayer{.headSize = 128, .valueSize = 128},
+  for (auto [index, gpu] : llvm::enumerate(getGpus()))
+    for (int size = 20 + 9 * int(index);
+         PagedLayer layer : {PagedLayer{.headSize = 128, .valueSize = 128},
                              PagedLayer{.type = "bf16", .hasFp8Cache = true, .typicalTokens = 512},
-                             PagedLayer{.type = "f32"},
-                             PagedLayer{.hasFp8Cache = true, .headSize = 20, .valueSize = 20}}) {
+                             PagedLayer{.type = "f32", .valueSize = size + 4},
+                             PagedLayer{.hasFp8Cache = true, .headSize = 20, .valueSize = size}}) {
       layer.gpu = gpu.name;
       PagedEngine(layer).expectCorrect({{300, 1}, {15, 20}});
     }

@@ -247,30 +247,44 @@ std::vector<Tensor> PagedEngine::State::listInputs(const Step &step) {
 Tensor PagedEngine::State::run(Step &step, PagedInputs &cachesAfter) {
   rl_stream stream = execution->stream();
   std::map<std::string, DeviceBuffer> buffers;
+  std::map<std::string, int64_t> leadingBytes;
   auto download = [&](const std::string &name, const Tensor &like) {
     Tensor tensor = Tensor::allocate(like.getType(), like.getShape());
-    buffers.at(name).read(0, const_cast<std::byte *>(tensor.getBytes().data()),
+    buffers.at(name).read(leadingBytes[name], const_cast<std::byte *>(tensor.getBytes().data()),
                           tensor.getBytes().size(), stream);
     buffers.at(name).wait(stream);
     return tensor;
   };
+  auto bind = [&](const char *name, reference::Shape shape, int64_t bytes) -> DeviceBuffer & {
+    DeviceBuffer &buffer = buffers.try_emplace(name, *engine, bytes).first->second;
+    execution->setInputShape(name, shape);
+    execution->bindInput(name, buffer.pointer());
+    return buffer;
+  };
   for (const rl_tensor_info &input : engine->inputs()) {
     Tensor &tensor = step.inputs.at(input.name);
-    reference::Bytes bytes = tensor.getBytes();
-    DeviceBuffer &buffer = buffers.try_emplace(input.name, *engine, bytes.size()).first->second;
-    execution->setInputShape(input.name, {tensor.getShape().begin(), tensor.getShape().end()});
-    execution->bindInput(input.name, buffer.pointer());
+    reference::Shape shape(tensor.getShape());
+    std::vector<std::byte> bytes = tensor.getBytes();
+    if (StringRef(input.name) == "page_table")
+      for (int32_t &page :
+           MutableArrayRef(reinterpret_cast<int32_t *>(bytes.data()), tensor.getCount()))
+        page += page < 0 ? 0 : layer.leadingPages;
     if (!input.updated) {
+      DeviceBuffer &buffer = bind(input.name, shape, std::ssize(bytes));
       buffer.write(0, bytes.data(), bytes.size(), stream);
+      buffer.wait(stream);
       continue;
     }
-    int64_t rowBytes = tensor.getShape().back() * getByteWidth(tensor.getType());
+    int64_t rowBytes = shape.back() * getByteWidth(tensor.getType());
+    int64_t leading = layer.leadingPages * (std::ssize(bytes) / shape.front());
+    leadingBytes[input.name] = leading;
+    shape.front() += layer.leadingPages;
+    DeviceBuffer &buffer = bind(input.name, shape, leading + std::ssize(bytes));
     for (auto [page, row] : step.liveRows)
       for (int head = 0; head < layer.sharedHeads; ++head) {
         int64_t offset = ((page * layer.sharedHeads + head) * pageTokens + row) * rowBytes;
-        buffer.write(offset, bytes.data() + offset, rowBytes, stream);
+        buffer.write(leading + offset, bytes.data() + offset, rowBytes, stream);
       }
-    buffer.wait(stream);
     tensor = download(input.name, tensor);
   }
   Tensor result = Tensor::allocate(

@@ -24,6 +24,8 @@ struct PagedLayer {
   int valueSize = 64;
   int context = 2048;
   int typicalTokens = 1;
+  /// How many more pages the caches have on the device, before those that a step uses.
+  int leadingPages = 0;
   bool zeroesNan = false;
   /// Defines `%s : !s` from the products `%p`, the `%positions : !positions` and a table of floats
   /// `%table : !table`, [heads, 40]. `!i` has the scores' shape and `i32`.

@@ -98,6 +98,8 @@ TEST(Format, RefusesUnsoundPlans) {
   using Builder = EngineBuilder;
   const std::pair<const char *, void (*)(Builder &)> cases[] = {
       {"the feature 'paging'", [](Builder &b) { b.plan.requiredFeatures = {"paging"}; }},
+      {"not require that feature", [](Builder &b) { b.entry().inputs[0].updated = true; }},
+      {"output is marked as updated", [](Builder &b) { b.entry().outputs[0].updated = true; }},
       {"no target", [](Builder &b) { b.plan.targets.clear(); }},
       {"architecture", [](Builder &b) { b.target().architecture = "gfx90a"; }},
       {"architecture", [](Builder &b) { b.target().architecture = "sm_000000080"; }},

@@ -241,3 +241,15 @@ plan.entry @main {
   // expected-error @+1 {{its kernel's wait does not cover parameter 0}}
   %0 = plan.launch loop @k reads() writes(%a) early grid <1> arguments [#kernel.address<0>] {cost = #cost, schedule = {}}
 }
+
+// -----
+
+// Nothing orders the uses of an updated input, since it is not among a launch's writes.
+#cost = #kernel.cost<flops = 0, bytes = 0, bound = "latency", nanoseconds = 0>
+kernel.func @k attributes {threads = 32} { kernel.yield }
+plan.entry @main {
+  // expected-error @+1 {{is updated, so only one launch may use it}}
+  %a = plan.input "cache" updated : tensor<64xf32>
+  %0 = plan.launch loop @k reads(%a) writes() grid <1> arguments [] {cost = #cost, schedule = {}}
+  %1 = plan.launch loop @k reads(%a) writes() after(%0) grid <1> arguments [] {cost = #cost, schedule = {}}
+}

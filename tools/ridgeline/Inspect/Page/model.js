@@ -4,7 +4,8 @@ const colouredRoots = ["matmul", "convolution", "attention", "row", "loop"];
 
 /** @param {string} root */
 function colourClass(root) {
-  return `root-${colouredRoots.includes(root) ? root : "other"}`;
+  const kind = root === "paged_attention" ? "attention" : root;
+  return `root-${colouredRoots.includes(kind) ? kind : "other"}`;
 }
 
 /** @param {string} root */
