@@ -105,3 +105,9 @@ def test_a_step_has_variants_for_one_sequence_a_batch_and_a_chunk(ridgeline, tmp
         assert point["tokens"] <= variant.get("max_size", 512)
     alone = compile_decoder(ridgeline, model, tmp_path / "alone", 48, 256, *flags, "--variants", 1)
     assert summary["weight_bytes"] <= 1.001 * alone.inspect()["weight_bytes"]
+
+    workload = ["--batch=48", "--prompt-tokens=1", "--new-tokens=1", "--launches", "--json"]
+    report = json.loads(ridgeline("verify", model, engine.path, "--device=sim", *workload).stdout)
+    batch = describe(engine, [point["tokens"] for point in points].index(48))
+    traced = [launch["kernel"] for launch in report["trace"]["launches"]]
+    assert traced == [launch["kernel"] for launch in batch["launches"]]

@@ -95,16 +95,18 @@ int verifyCommand(const VerifyArguments &arguments) {
   if (arguments.tolerance && !(std::isfinite(*arguments.tolerance) && *arguments.tolerance >= 0))
     reject<UsageError>("--tolerance must be a finite number, and not negative");
   bool generates = shouldGenerate(arguments);
-  // A generation engine is traced on a made-up step of its first variant, which decodes.
+  GeneratedLogits logits = generates ? generateBesideModel(arguments) : GeneratedLogits();
+  // A generation engine is traced on a made-up step that decodes the batch, and so in its variant.
   SessionArguments sessionArguments = arguments;
-  if (generates)
+  if (generates && arguments.batch.value_or(1) > 1)
+    sessionArguments.dimensions = {text("sequences={}", *arguments.batch)};
+  else if (generates)
     sessionArguments.variant = 0;
   Session session(sessionArguments);
   std::string_view precision = engine::view(session.file->plan().precision());
   double tolerance = arguments.tolerance ? *arguments.tolerance : defaultTolerance(precision);
   Tensors outputs, references;
   if (generates) {
-    GeneratedLogits logits = generateBesideModel(arguments);
     outputs = std::move(logits.ofEngine);
     references = std::move(logits.ofModel);
     if (logits.hasFp8Cache && !arguments.tolerance)
