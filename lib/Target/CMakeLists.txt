@@ -6,6 +6,7 @@ ridgeline_add_library(RidgelineTarget
     BlockScaledFamily.cpp
     BlockScales.cpp
     Calibration.cpp
+    ComputedRows.cpp
     DenseResult.cpp
     Family.cpp
     FmaFamily.cpp
@@ -15,6 +16,7 @@ ridgeline_add_library(RidgelineTarget
     MatmulSchedule.cpp
     MmaSyncFamily.cpp
     OperandAccess.cpp
+    Prefetch.cpp
     Roofline.cpp
     SkinnyFamily.cpp
     SplitK.cpp

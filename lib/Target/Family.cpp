@@ -62,7 +62,8 @@ int countResidentBlocks(const Footprint &footprint, const Architecture &architec
 }
 
 int getResultTileBytes(const MatmulSchedule &schedule) {
-  return schedule.warpsK * schedule.tileM * schedule.tileN * int(sizeof(float));
+  return schedule.warpsK * schedule.tileM * std::max(schedule.tileN, resultTileColumns) *
+         int(sizeof(float));
 }
 
 int getStepBytes(const MatmulProblem &problem, const MatmulSchedule &schedule) {

@@ -53,6 +53,11 @@ public:
   virtual MainloopCall describeCall(const MatmulProblem &problem,
                                     const MatmulSchedule &schedule) const = 0;
 
+  /// Whether the mainloop takes an `rl::ComputedRows` as operand A.
+  virtual bool readsComputedRows(const MatmulProblem &, const MatmulSchedule &) const {
+    return false;
+  }
+
 protected:
   ~Family() = default;
 };
@@ -77,6 +82,10 @@ constexpr MatmulFamily allFamilies[] = {
     MatmulFamily::TmaMmaSync,  MatmulFamily::TmaBlockScaled};
 
 constexpr int warpSize = 32;
+/// The skinny mainloops take at most two tiles of 16 rows, the second of which finds B in L2.
+constexpr int maxSkinnyRows = 32;
+/// The rows of an `rl::ResultTile` are multiples of this.
+constexpr int resultTileColumns = 32;
 constexpr int tensorColumnsPerSm = 512;
 
 /// How many such blocks an SM runs at once, leaving each enough registers for a long epilogue.

@@ -101,6 +101,13 @@ public:
             .arguments = {a.operand.describe(), b.operand.describe()}};
   }
 
+  /// Tensor cores would be faster for any other type, and no block should compute many rows.
+  bool readsComputedRows(const MatmulProblem &problem,
+                         const MatmulSchedule &schedule) const override {
+    return problem.type == ElementType::F32 && problem.m.getTypical() <= maxSkinnyRows &&
+           schedule.tileM <= maxSkinnyRows;
+  }
+
 private:
   static constexpr int addressRegisters = 28;
   /// The 32-bit integer multiply-adds that an SM retires in a cycle.

@@ -57,7 +57,8 @@ int64_t toCount(double value) {
 
 } // namespace
 
-MatmulWork::MatmulWork(const MatmulProblem &problem, const MatmulSchedule &schedule, const Gpu &gpu)
+MatmulWork::MatmulWork(const MatmulProblem &problem, const MatmulSchedule &schedule, const Gpu &gpu,
+                       const std::optional<Prologue> &prologue)
     : gpu(&gpu), usesTensorCores(schedule.family != MatmulFamily::Fma),
       isPersistent(schedule.isPersistent()), storesByTma(schedule.tmaStore),
       splits(schedule.splitK) {
@@ -67,7 +68,8 @@ MatmulWork::MatmulWork(const MatmulProblem &problem, const MatmulSchedule &sched
     return;
   const Family &family = getFamily(schedule.family);
   Footprint footprint = family.getFootprint(problem, schedule, gpu);
-  resident = std::max(countResidentBlocks(footprint, gpu.architecture), 1);
+  resident =
+      std::max(prologue ? prologue->resident : countResidentBlocks(footprint, gpu.architecture), 1);
   blocksPerSm = std::ceil(blocks / gpu.smCount);
   waves = std::ceil(blocksPerSm / resident);
 
@@ -91,6 +93,13 @@ MatmulWork::MatmulWork(const MatmulProblem &problem, const MatmulSchedule &sched
   sharedCycles = steps * step.sharedBytes / sharedBytesPerCycle;
   stallCycles = steps * step.stallCycles;
   startCycles = step.startCycles;
+  if (prologue) {
+    // The blocks of the first wave are all in theirs at once, and nothing hides that. Later ones
+    // take their turn beside other blocks' steps.
+    double together = std::min(resident, blocksPerSm);
+    startCycles += std::max(prologue->waitCycles, together * prologue->busyCycles);
+    computeCycles += prologue->busyCycles * (1 - together / blocksPerSm);
+  }
   double columns = tiling.n / tiling.tileColumns;
   accumulators = step.accumulators;
   fetchedBytes = (rows * lineBytesA + columns * lineBytesB / schedule.cluster) / splits;

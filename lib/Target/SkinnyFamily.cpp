@@ -1,4 +1,4 @@
-// The schedules and the call of SkinnyMatmul.cuh, the mainloop for 1 to 16 rows.
+// The schedules and the call of SkinnyMatmul.cuh, the mainloop for a few rows.
 
 #include "Family.h"
 
@@ -7,8 +7,8 @@
 namespace ridgeline {
 namespace {
 
-/// Of one `mma.sync`.
-constexpr int tileRows = 16;
+/// An `mma.sync` has two such groups of rows.
+constexpr int groupRows = 8;
 /// Four lanes read 16 bytes each of one row.
 constexpr int warpDepthBytes = 4 * vectorBytes;
 
@@ -19,15 +19,17 @@ struct Variant {
 };
 
 // An SM needs some 30 KB in flight to draw its share of the bandwidth. A few wide blocks get that
-// on their own, and many narrow ones together.
-constexpr Variant variants[] = {{32, 2, 16}, {32, 4, 8}, {32, 2, 8}, {32, 2, 4}};
+// on their own, and many narrow ones together. Tiles of 16 columns spread a narrow result over more
+// SMs with no handover, and those of 64 spare L2 half of the reads of A.
+constexpr Variant variants[] = {{32, 2, 16}, {32, 4, 8}, {32, 2, 8}, {32, 2, 4},
+                                {16, 4, 8},  {64, 2, 8}, {64, 2, 4}};
 
 class SkinnyFamily final : public Family {
 public:
   std::optional<std::string> explainRefusal(const MatmulProblem &problem,
                                             const Gpu &gpu) const override {
-    if (problem.m.getTypical() > tileRows)
-      return fmt::format("the result typically has more than {} rows", tileRows);
+    if (problem.m.getTypical() > maxSkinnyRows)
+      return fmt::format("the result typically has more than {} rows", maxSkinnyRows);
     if (auto reason = explainTensorCoreRefusal(problem, gpu))
       return reason;
     if (std::holds_alternative<Im2colView>(problem.a))
@@ -43,9 +45,10 @@ public:
   }
 
   std::vector<MatmulSchedule> listSchedules(const MatmulProblem &problem) const override {
+    int tileM = problem.m.getTypical() <= groupRows ? groupRows : 2 * groupRows;
     std::vector<MatmulSchedule> schedules;
     for (const Variant &variant : variants)
-      schedules.push_back({MatmulFamily::Skinny, tileRows, variant.tileN,
+      schedules.push_back({MatmulFamily::Skinny, tileM, variant.tileN,
                            variant.warpsK * warpDepthBytes / getByteWidth(problem.type),
                            variant.stages, 1, 1, variant.warpsK});
     return schedules;
@@ -68,8 +71,9 @@ public:
                        const Gpu &gpu) const override {
     // Loads pass through the same array as shared memory, and use half of each line that they
     // touch.
-    double rows = problem.m.getTypical() + schedule.tileN;
-    return {.computeCycles = getMmaSyncCycles(problem, schedule, gpu),
+    double rows = std::min<int64_t>(problem.m.getTypical(), schedule.tileM) + schedule.tileN;
+    return {.computeCycles =
+                getMmaSyncCycles(problem, schedule, gpu) * 2 * groupRows / schedule.tileM,
             .sharedBytes = 2 * rows * schedule.warpsK * warpDepthBytes,
             .stepsAhead = schedule.stages};
   }
@@ -80,11 +84,15 @@ public:
         schedule.splitK > 1 || !problem.k.isMultipleOf(int64_t{schedule.stages} * schedule.tileK);
     return {.header = "SkinnyMatmul.cuh",
             .callee = fmt::format(
-                "rl::skinnyMatmul<rl::SkinnyConfig{{.tileN = {}, .stages = {}, .warpsK = {}, "
-                ".overruns = {}}}>",
-                schedule.tileN, schedule.stages, schedule.warpsK, overruns),
+                "rl::skinnyMatmul<rl::SkinnyConfig{{.tileM = {}, .tileN = {}, .stages = {}, "
+                ".warpsK = {}, .overruns = {}}}>",
+                schedule.tileM, schedule.tileN, schedule.stages, schedule.warpsK, overruns),
             .arguments = {Operand(problem, MatmulOperand::A).describe(),
                           Operand(problem, MatmulOperand::B).describe()}};
+  }
+
+  bool readsComputedRows(const MatmulProblem &, const MatmulSchedule &) const override {
+    return true;
   }
 
 private:

@@ -22,7 +22,7 @@ Expr countTiles(const MatmulProblem &problem, const MatmulSchedule &schedule) {
 
 llvm::SmallVector<int> listSplits(const MatmulProblem &problem, const MatmulSchedule &schedule,
                                   int resident, const Gpu &gpu) {
-  if (schedule.cluster > 1 || schedule.isPersistent())
+  if (schedule.cluster > 1 || schedule.isPersistent() || schedule.tileN < resultTileColumns)
     return {};
   int64_t tiles = countTiles(problem, schedule).getTypical();
   int64_t depth = problem.k.getTypical();

@@ -1,4 +1,4 @@
-// The schedules and the call of UnpackingSkinny.cuh, the weight-only mainloop for 1 to 16 rows.
+// The schedules and the call of UnpackingSkinny.cuh, the weight-only mainloop for a few rows.
 
 #include "Unpacking.h"
 
@@ -9,7 +9,6 @@ namespace {
 
 /// Of one `mma.sync`.
 constexpr int groupRows = 8;
-constexpr int maxRows = 2 * groupRows;
 
 struct Variant {
   int tileN;
@@ -31,15 +30,15 @@ public:
                                             const Gpu &) const override {
     if (auto reason = explainUnpackingRefusal(problem))
       return reason;
-    if (problem.m.getTypical() > maxRows)
-      return fmt::format("the result typically has more than {} rows", maxRows);
+    if (problem.m.getTypical() > maxSkinnyRows)
+      return fmt::format("the result typically has more than {} rows", maxSkinnyRows);
     if (std::holds_alternative<Im2colView>(problem.a))
       return "the skinny mainloop reads matrices, not images";
     return std::nullopt;
   }
 
   std::vector<MatmulSchedule> listSchedules(const MatmulProblem &problem) const override {
-    int tileM = problem.m.getTypical() <= groupRows ? groupRows : maxRows;
+    int tileM = problem.m.getTypical() <= groupRows ? groupRows : 2 * groupRows;
     std::vector<MatmulSchedule> schedules;
     for (const Variant &variant : variants)
       schedules.push_back({MatmulFamily::UnpackingSkinny, tileM, variant.tileN,
@@ -67,7 +66,8 @@ public:
     // Loads pass through the same array as shared memory, and pay for each line that they touch.
     // One of B uses half of a line, and one of A only 16 bytes of each lane's depths.
     double weights = double(schedule.tileN) * schedule.tileK;
-    double bytesOfA = double(problem.m.getTypical()) * schedule.tileK * getByteWidth(problem.type);
+    double rows = std::min<int64_t>(problem.m.getTypical(), schedule.tileM);
+    double bytesOfA = rows * schedule.tileK * getByteWidth(problem.type);
     double bytesOfB = weights * Operand(problem, MatmulOperand::B).getBytesPerElement();
     return {.computeCycles =
                 getUnpackingCycles(problem, weights, getMmaSyncCycles(problem, schedule, gpu)),
@@ -85,6 +85,10 @@ public:
                 !problem.k.isMultipleOf(schedule.tileK / schedule.warpsK)),
             .arguments = {Operand(problem, MatmulOperand::A).describe(),
                           describeNarrowWeights(problem)}};
+  }
+
+  bool readsComputedRows(const MatmulProblem &, const MatmulSchedule &) const override {
+    return true;
   }
 
 private:

@@ -37,10 +37,20 @@ const Calibration &getTypicalCalibration();
 /// Fitted for the products that have measurements, and typical for the others.
 const Calibration &getCalibration(const Gpu &gpu);
 
+/// What each block does before its mainloop, if it computes an operand itself.
+struct Prologue {
+  /// How many blocks then fit an SM.
+  int resident = 0;
+  /// For how long it waits for loads and barriers, and how long it occupies its SM.
+  double waitCycles = 0;
+  double busyCycles = 0;
+};
+
 /// What a legal schedule asks of a GPU at the typical dimensions.
 class MatmulWork {
 public:
-  MatmulWork(const MatmulProblem &problem, const MatmulSchedule &schedule, const Gpu &gpu);
+  MatmulWork(const MatmulProblem &problem, const MatmulSchedule &schedule, const Gpu &gpu,
+             const std::optional<Prologue> &prologue = std::nullopt);
 
   /// Plain arithmetic, cheap enough for a fit to repeat. `cachedShare` of the operands' bytes are
   /// in L2 from the start, as when a benchmark repeats a launch. The compiler counts on none.

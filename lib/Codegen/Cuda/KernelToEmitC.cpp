@@ -3,6 +3,7 @@
 #include "CustomSource.h"
 #include "EmitC.h"
 
+#include "ridgeline/Dialect/Kernel/Prefetch.h"
 #include "ridgeline/Dialect/Kernel/Waiting.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -283,6 +284,10 @@ LogicalResult Converter::convert(Operation *op) {
           call(op, "rl::awaitEarlierLaunches", {});
       })
       .Case([&](kernel::AdmitLaterOp) { call(op, "rl::admitLaterLaunches", {}); })
+      .Case([&](kernel::PrefetchOp prefetch) {
+        construct(fmt::format("rl::prefetchPieces<{}, {}, {}, {}>", prefetch.getPieces(),
+                              prefetch.getStride(), prefetch.getBytes(), prefetch.getPerBlock()));
+      })
       .Case([&](kernel::BarrierOp) { call(op, "__syncthreads", {}); })
       .Case([&](kernel::SharedOp shared) {
         construct(fmt::format("rl::getSharedPart<{}, {}>",

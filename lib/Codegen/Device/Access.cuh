@@ -151,4 +151,10 @@ RL_DEVICE Struct make(Fields... fields) {
   return Struct{asField(fields)...};
 }
 
+/// For a struct with a field whose type has no name, such as a closure.
+template <template <class...> class Struct, class... Fields>
+RL_DEVICE Struct<Fields...> make(Fields... fields) {
+  return {fields...};
+}
+
 } // namespace rl

@@ -27,20 +27,30 @@ RL_DEVICE void waitForCopies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
 }
 
-/// Loads 16 bytes of global memory, or unless `active` leaves `words` as they are. What is read
-/// only once is kept out of L1, where it would displace what is not.
-template <bool isReadOnce>
+/// Where an operand lies, and how often it is read.
+enum class Reading { Repeated, Once, Shared };
+
+/// Loads 16 bytes, or unless `active` leaves `words` as they are. What is read once is kept out of
+/// L1 and is the first to leave L2, so that it displaces neither activations nor the weights that
+/// the next launch has prefetched. L2 fetches it in whole runs, of which other warps want the rest.
+template <Reading reading>
 RL_DEVICE void loadWords(unsigned (&words)[4], const void *source, bool active) {
-#define RL_LOAD_WORDS(policy)                                                                      \
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0;\n"                                           \
-               "@p ld.global" policy ".v4.u32 {%0, %1, %2, %3}, [%4]; }"                           \
+#define RL_LOAD_WORDS(modifiers, policy, ...)                                                      \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %4, 0;\n"                                           \
+               "@p ld" modifiers ".v4.u32 {%0, %1, %2, %3}, [%5]" policy "; }"                     \
                : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])                    \
-               : "l"(source), "r"(unsigned(active))                                                \
+               : "r"(unsigned(active)), __VA_ARGS__                                                \
                : "memory")
-  if constexpr (isReadOnce)
-    RL_LOAD_WORDS(".L1::no_allocate");
-  else
-    RL_LOAD_WORDS("");
+  if constexpr (reading == Reading::Once) {
+    unsigned long long policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+    RL_LOAD_WORDS(".global.L1::no_allocate.L2::cache_hint.L2::256B", ", %6", "l"(source),
+                  "l"(policy));
+  } else if constexpr (reading == Reading::Shared) {
+    RL_LOAD_WORDS(".shared", "", "r"(SharedAddress(__cvta_generic_to_shared(source))));
+  } else {
+    RL_LOAD_WORDS(".global", "", "l"(source));
+  }
 #undef RL_LOAD_WORDS
 }
 

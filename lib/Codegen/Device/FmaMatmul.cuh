@@ -2,9 +2,8 @@
 
 #pragma once
 
-#include "MatmulOperands.cuh"
+#include "ComputedRows.cuh"
 #include "Minifloats.cuh"
-#include "SplitK.cuh"
 
 namespace rl {
 
@@ -127,7 +126,9 @@ RL_DEVICE void fmaMatmul(const MatmulShape &shape, const OperandA &a, const Stri
 
   TileOrigin origin = locateTile<config.tileM, config.tileN>(shape, split.getTile());
   DepthRange range = split.template getRange<config.tileK>(shape.k);
-  Cursor<PlanA, OperandA> cursorA(a, origin, origin.row, shape.m, range.end, range.first);
+  auto rowsOfA = prepareRows<config.tileM, threads>(a, shape, origin, range);
+  Cursor<PlanA, decltype(rowsOfA)> cursorA(rowsOfA, origin, origin.row, shape.m, range.end,
+                                           range.first);
   Cursor<PlanB, StridedOperand<B>> cursorB(b, origin, origin.column, shape.n, range.end,
                                            range.first);
   unsigned warp = threadIdx.x / 32;

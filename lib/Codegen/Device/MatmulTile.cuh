@@ -89,7 +89,8 @@ struct ResultTile {
   }
 
   /// Stores a warp's strip of 16 rows, held as `mma.sync` and `wgmma` leave it: of every 8 columns,
-  /// lane `l` has the pair at `l % 4 * 2`, in row `l / 4` and in the row 8 below.
+  /// lane `l` has the pair at `l % 4 * 2`, in row `l / 4` and in the row 8 below. A tile of 8
+  /// rows drops those.
   template <int count>
   RL_DEVICE static void storeFragments(int row, int column, const Sum (&sums)[count]) {
     unsigned lane = threadIdx.x % 32;
@@ -97,6 +98,8 @@ struct ResultTile {
     for (int index = 0; index < count; index += 2) {
       int down = index / 2 % 2 * 8;
       int right = index / 4 * 8;
+      if (down >= rows)
+        continue;
       Sum *pair = at(row + lane / 4, column + lane % 4 * 2 + right % 64);
       *reinterpret_cast<Vec<Sum, 2> *>(pair + down * columns + right / 64 * 64) = {sums[index],
                                                                                    sums[index + 1]};

@@ -22,12 +22,24 @@ struct MeasuredRows {
 
   /// A whole warp calls this. Each `team` adjacent lanes share a row, and all get its moments.
   RL_DEVICE RowMoments measure(int row, unsigned team) const {
-    constexpr int width = 16 / sizeof(T);
-    constexpr int loadsInFlight = 8;
-    const T *elements = data + (long long)row * rowStride;
     // Distances from one of the row's own elements give the variance in a single pass, and without
     // the cancellation that a large mean would cause.
-    float pivot = centered ? convert<float>(elements[0]) : 0.0f;
+    const T *elements = data + (long long)row * rowStride;
+    return measureAround(centered ? convert<float>(elements[0]) : 0.0f, elements, team);
+  }
+
+  /// For a whole warp. If that element is an outlier, a single pass loses digits that FP32 rows
+  /// have, so those take a second one around the mean.
+  RL_DEVICE RowMoments measureClosely(int row) const {
+    RowMoments moments = measure(row, 32);
+    if constexpr (centered && isSame<T, float>)
+      return measureAround(moments.mean, data + (long long)row * rowStride, 32);
+    return moments;
+  }
+
+  RL_DEVICE RowMoments measureAround(float pivot, const T *elements, unsigned team) const {
+    constexpr int width = 16 / sizeof(T);
+    constexpr int loadsInFlight = 8;
     float sum = 0;
     float squares = 0;
     int stride = team * width;

@@ -1,15 +1,15 @@
-// The mainloop for 1 to 16 rows, whose time is that of reading operand B once. No warp uses what
+// The mainloop for a few rows, whose time is that of reading operand B once. No warp uses what
 // another has read, so operands go from global memory straight into `mma.sync` fragments.
 
 #pragma once
 
 #include "AmpereInstructions.cuh"
-#include "MatmulOperands.cuh"
-#include "SplitK.cuh"
+#include "ComputedRows.cuh"
 
 namespace rl {
 
 struct SkinnyConfig {
+  int tileM;
   int tileN;
   int stages;
   int warpsK;
@@ -39,48 +39,51 @@ struct FragmentPlan {
 
 /// Starts to load the cursor's step into `words`, and advances the cursor. What does not exist
 /// becomes zero if it `clears`, and otherwise keeps its value.
-template <bool isReadOnce, bool clears, int passes, class Cursor>
+template <Reading reading, bool clears, int passes, class Cursor>
 RL_DEVICE void fetchFragments(unsigned (&words)[passes][4], Cursor &cursor) {
 #pragma unroll
   for (int pass = 0; pass < passes; ++pass) {
     auto piece = cursor.get(pass);
     if constexpr (clears)
       words[pass][0] = words[pass][1] = words[pass][2] = words[pass][3] = 0;
-    loadWords<isReadOnce>(words[pass], piece.address, piece.count != 0);
+    loadWords<reading>(words[pass], piece.address, piece.count != 0);
   }
   cursor.advance();
 }
 
-/// A block computes 16 x `tileN` results, and its warps share the depth. Registers hold `stages`
-/// steps, each of which is loaded again as soon as it is multiplied. The loop has no barrier.
-template <SkinnyConfig config, class A, class B, class Split, class Epilogue>
-RL_DEVICE void skinnyMatmul(const MatmulShape &shape, const StridedOperand<A> &a,
-                            const StridedOperand<B> &b, const Split &split,
-                            const Epilogue &epilogue) {
-  static_assert(sizeof(A) == sizeof(B));
-  constexpr int tileM = 16;
+/// A block computes `tileM` x `tileN` results, and its warps share the depth. Registers hold
+/// `stages` steps, each of which is loaded again as soon as it is multiplied. The loop has no
+/// barrier.
+template <SkinnyConfig config, class OperandA, class B, class Split, class Epilogue>
+RL_DEVICE void skinnyMatmul(const MatmulShape &shape, const OperandA &a, const StridedOperand<B> &b,
+                            const Split &split, const Epilogue &epilogue) {
+  using A = typename OperandA::Element;
+  static_assert(sizeof(A) == sizeof(B) && (config.tileM == 8 || config.tileM == 16));
   constexpr int threads = config.warpsK * 32;
-  using PlanA = FragmentPlan<A, tileM, config.warpsK>;
+  constexpr Reading readingOfA = isComputed<OperandA> ? Reading::Shared : Reading::Repeated;
+  using PlanA = FragmentPlan<A, config.tileM, config.warpsK>;
   using PlanB = FragmentPlan<B, config.tileN, config.warpsK>;
 
-  TileOrigin origin = locateTile<tileM, config.tileN>(shape, split.getTile());
+  // The first weights are on their way while the block prepares its rows.
+  TileOrigin origin = locateTile<config.tileM, config.tileN>(shape, split.getTile());
   DepthRange range = split.template getRange<PlanA::depth>(shape.k);
-  Cursor<PlanA, StridedOperand<A>> cursorA(a, origin, origin.row, shape.m, range.end, range.first);
   Cursor<PlanB, StridedOperand<B>> cursorB(b, origin, origin.column, shape.n, range.end,
                                            range.first);
-  unsigned wordsA[config.stages][PlanA::passes][4] = {};
   unsigned wordsB[config.stages][PlanB::passes][4] = {};
-  auto fetch = [&](int stage) __attribute__((always_inline)) {
-    fetchFragments</*isReadOnce=*/true, config.overruns>(wordsB[stage], cursorB);
-    fetchFragments</*isReadOnce=*/false, config.overruns>(wordsA[stage], cursorA);
-  };
+#pragma unroll
+  for (auto &words : wordsB)
+    fetchFragments<Reading::Once, config.overruns>(words, cursorB);
+  Cursor<PlanA, StridedOperand<A>> cursorA(
+      prepareRows<config.tileM, threads>(a, shape, origin, range), origin, origin.row, shape.m,
+      range.end, range.first);
+  unsigned wordsA[config.stages][PlanA::passes][4] = {};
+#pragma unroll
+  for (auto &words : wordsA)
+    fetchFragments<readingOfA, config.overruns>(words, cursorA);
+
   auto prepare = [](unsigned word) __attribute__((always_inline)) {
     return isSame<A, float> ? roundToTf32(word) : word;
   };
-
-#pragma unroll
-  for (int stage = 0; stage < config.stages; ++stage)
-    fetch(stage);
   SumOf<A> sums[config.tileN / 2] = {};
 #pragma unroll 1
   for (int steps = range.steps; steps > 0; steps -= config.stages) {
@@ -90,7 +93,8 @@ RL_DEVICE void skinnyMatmul(const MatmulShape &shape, const StridedOperand<A> &a
       SumOf<A> *target = hasShortSums<A> ? products : sums;
 #pragma unroll
       for (int word = 0; word < 4; word += 2) {
-        const auto &[upper, lower] = wordsA[stage];
+        // With 8 rows, the lower half of the instruction repeats them, and its sums are dropped.
+        const unsigned *upper = wordsA[stage][0], *lower = wordsA[stage][PlanA::passes - 1];
         unsigned rows[4] = {prepare(upper[word]), prepare(lower[word]), prepare(upper[word + 1]),
                             prepare(lower[word + 1])};
 #pragma unroll
@@ -102,16 +106,20 @@ RL_DEVICE void skinnyMatmul(const MatmulShape &shape, const StridedOperand<A> &a
       }
       if constexpr (hasShortSums<A>)
         promote(sums, products);
-      fetch(stage);
+      fetchFragments<Reading::Once, config.overruns>(wordsB[stage], cursorB);
+      fetchFragments<readingOfA, config.overruns>(wordsA[stage], cursorA);
     }
   }
 
-  // Each warp fills a plane, and the planes lie one below the other.
-  using Result = ResultTile<tileM, config.tileN, config.warpsK, SumOf<A>>;
-  Result::storeFragments(threadIdx.x / 32 * tileM, 0, sums);
+  // Each warp fills a plane, and the planes lie one below the other. A tile of 16 columns takes
+  // half of each row, and its depth is never split.
+  using Result = ResultTile<config.tileM, (config.tileN + 31) / 32 * 32, config.warpsK, SumOf<A>>;
+  Result::storeFragments(threadIdx.x / 32 * config.tileM, 0, sums);
   __syncthreads();
   if (split.template combine<threads>(Result(), shape.m - origin.row))
-    Result::template drain<threads>(shape, origin, epilogue);
+    Result::template drainPart<threads>(shape, origin, 0, min(config.tileM, shape.m - origin.row),
+                                        min(config.tileN, shape.n - origin.column), epilogue,
+                                        threadIdx.x);
 }
 
 } // namespace rl

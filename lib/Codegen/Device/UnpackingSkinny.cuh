@@ -1,10 +1,10 @@
-// The weight-only mainloop for 1 to 16 rows, whose time is that of reading the weights once. No
+// The weight-only mainloop for a few rows, whose time is that of reading the weights once. No
 // warp uses what another has read, so operands go from global memory straight into registers.
 
 #pragma once
 
+#include "ComputedRows.cuh"
 #include "NarrowWeights.cuh"
-#include "SplitK.cuh"
 
 namespace rl {
 
@@ -43,10 +43,10 @@ RL_DEVICE Vec<unsigned, sizeof(Value)> loadFactors(const Value *address, bool ex
 /// A block computes `tileM` x `tileN` results, and its warps share the depth: in a step, each lane
 /// takes 16 bytes of each of its columns. Registers hold `stages` steps, each of which is loaded
 /// again as soon as it is multiplied. The loop has no barrier.
-template <UnpackingSkinnyConfig config, class T, class Weights, class Split, class Epilogue>
-RL_DEVICE void unpackingSkinnyMatmul(const MatmulShape &shape, const StridedOperand<T> &a,
-                                     const Weights &b, const Split &split,
-                                     const Epilogue &epilogue) {
+template <UnpackingSkinnyConfig config, class OperandA, class Weights, class Split, class Epilogue>
+RL_DEVICE void unpackingSkinnyMatmul(const MatmulShape &shape, const OperandA &a, const Weights &b,
+                                     const Split &split, const Epilogue &epilogue) {
+  using T = typename OperandA::Element;
   constexpr int threads = config.warpsK * 32;
   constexpr int groups = config.tileM / 8;
   constexpr int strips = config.tileN / stripColumns;
@@ -59,12 +59,10 @@ RL_DEVICE void unpackingSkinnyMatmul(const MatmulShape &shape, const StridedOper
 
   TileOrigin origin = locateTile<config.tileM, config.tileN>(shape, split.getTile());
   DepthRange range = split.template getRange<tileK>(shape.k);
-  Cursor<PlanA, StridedOperand<T>> cursorA(a, origin, origin.row, shape.m, range.end, range.first);
   Cursor<PlanB, StridedOperand<unsigned char>> cursorB(b.getBytes(), origin, origin.column, shape.n,
                                                        b.countBytes(range.end),
                                                        b.countBytes(range.first));
   int column = origin.column + PlanB::getLine(0);
-  int depth = range.first + PlanA::getPosition();
 
   // Codes that do not exist keep their old bits, which are finite and meet zeros.
   struct Stage {
@@ -72,12 +70,11 @@ RL_DEVICE void unpackingSkinnyMatmul(const MatmulShape &shape, const StridedOper
     typename Weights::Factors factors[strips][blocks];
     unsigned activations[eighths][groups][4];
   } stages[config.stages] = {};
-  auto fetch = [&](Stage &stage) __attribute__((always_inline)) {
+  auto fetchWeights = [&](Stage &stage, int depth) __attribute__((always_inline)) {
 #pragma unroll
     for (int index = 0; index < strips * 4; ++index) {
       auto piece = cursorB.get(index / 4 * stripColumns + index % 4);
-      loadWords</*isReadOnce=*/true>(stage.codes[index / 4][index % 4], piece.address,
-                                     piece.count != 0);
+      loadWords<Reading::Once>(stage.codes[index / 4][index % 4], piece.address, piece.count != 0);
     }
     if constexpr (Weights::blockDepth > 0) {
 #pragma unroll
@@ -92,6 +89,18 @@ RL_DEVICE void unpackingSkinnyMatmul(const MatmulShape &shape, const StridedOper
           factors.zeros = loadFactors(b.zeros + (block * b.zeroStride + first), exists);
       }
     }
+    cursorB.advance();
+  };
+
+  // The first weights are on their way while the block prepares its rows.
+  int depth = range.first + PlanA::getPosition();
+#pragma unroll
+  for (int index = 0; index < config.stages; ++index)
+    fetchWeights(stages[index], depth + index * tileK);
+  Cursor<PlanA, StridedOperand<T>> cursorA(
+      prepareRows<config.tileM, threads, span>(a, shape, origin, range), origin, origin.row,
+      shape.m, range.end, range.first);
+  auto fetchRows = [&](Stage &stage) __attribute__((always_inline)) {
 #pragma unroll
     for (int index = 0; index < groups * eighths; ++index) {
       int eighth = index % eighths;
@@ -99,18 +108,21 @@ RL_DEVICE void unpackingSkinnyMatmul(const MatmulShape &shape, const StridedOper
       auto piece = cursorA.get(index / eighths * 8);
       if constexpr (config.overruns)
         words[0] = words[1] = words[2] = words[3] = 0;
-      loadWords</*isReadOnce=*/false>(
-          words, piece.address + eighth * 8,
-          piece.count != 0 && (!config.overruns || depth + eighth / 2 * runDepth < range.end));
+      bool exists =
+          piece.count != 0 && (!config.overruns || depth + eighth / 2 * runDepth < range.end);
+      if constexpr (isComputed<OperandA>)
+        loadWords<Reading::Shared>(
+            words, piece.address - threadIdx.x % 4 * (span - 8) + eighth * 4 * 8, exists);
+      else
+        loadWords<Reading::Repeated>(words, piece.address + eighth * 8, exists);
     }
     cursorA.advance();
-    cursorB.advance();
     depth += tileK;
   };
-
 #pragma unroll
   for (Stage &stage : stages)
-    fetch(stage);
+    fetchRows(stage);
+
   StripSums<groups> sums[strips];
   // Unpacking takes time, so a warp skips the steps of which it has no part.
   int left = range.end - range.first - int(threadIdx.x / 32 * 4 * span);
@@ -128,7 +140,8 @@ RL_DEVICE void unpackingSkinnyMatmul(const MatmulShape &shape, const StridedOper
                                             stage.factors[strip][eighth * blocks / eighths],
                                             stage.activations[eighth]);
       }
-      fetch(stage);
+      fetchWeights(stage, depth);
+      fetchRows(stage);
       left -= tileK;
     }
   }

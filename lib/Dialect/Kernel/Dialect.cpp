@@ -1,6 +1,7 @@
 // Registers the kernel dialect and verifies its ops.
 
 #include "ridgeline/Dialect/Kernel/Custom.h"
+#include "ridgeline/Dialect/Kernel/Prefetch.h"
 #include "ridgeline/Dialect/Kernel/QuantizeOps.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -33,6 +34,8 @@ static void printOffsetType(OpAsmPrinter &printer, Operation *, Type type) {
 #include "ridgeline/Dialect/Kernel/QuantizeOps.cpp.inc"
 #define GET_OP_CLASSES
 #include "ridgeline/Dialect/Kernel/CustomOps.cpp.inc"
+#define GET_OP_CLASSES
+#include "ridgeline/Dialect/Kernel/PrefetchOps.cpp.inc"
 
 void KernelDialect::initialize() {
   addAttributes<
@@ -44,7 +47,7 @@ void KernelDialect::initialize() {
 #define GET_OP_LIST
 #include "ridgeline/Dialect/Kernel/KernelOps.cpp.inc"
       >();
-  addOperations<SaturateOp, DivideLanesOp, ApplyCustomOp, RunCustomOp>();
+  addOperations<SaturateOp, DivideLanesOp, ApplyCustomOp, RunCustomOp, PrefetchOp>();
 }
 
 LogicalResult GroupOp::verifyRegions() {

@@ -2,6 +2,7 @@
 
 #include "ridgeline/Dialect/Graph/Builder.h"
 #include "ridgeline/Dialect/Graph/Control.h"
+#include "ridgeline/Dialect/Kernel/Prefetch.h"
 #include "ridgeline/Dialect/Plan/Plan.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -90,11 +91,11 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
     return failure();
   if (!getEarly())
     return success();
-  Block *body = symbols.lookupNearestSymbolFrom<kernel::FuncOp>(*this, getCalleeAttr()).getBody();
-  auto wait = dyn_cast<kernel::AwaitEarlierOp>(body->front());
+  auto function = symbols.lookupNearestSymbolFrom<kernel::FuncOp>(*this, getCalleeAttr());
+  auto wait = dyn_cast<kernel::AwaitEarlierOp>(kernel::skipPrefetches(function));
   if (!wait)
     return emitOpError("starts early, but its kernel does not begin by waiting");
-  for (BlockArgument parameter : body->getArguments())
+  for (BlockArgument parameter : function.getBody()->getArguments())
     if (pointsToWrittenMemory(parameter.getArgNumber()) &&
         !llvm::is_contained(wait.getBuffers(), parameter))
       return emitOpError("starts early, but its kernel's wait does not cover parameter ")

@@ -83,8 +83,9 @@ std::optional<RootKind> ridgeline::classifyRoot(Operation *op) {
 }
 
 Operation *ridgeline::findRoot(kernel::GroupOp group) {
+  // A matmul may compute its left operand from a norm.
   for (Operation &op : *group.getBody())
-    if (classifyRoot(&op))
+    if (classifyRoot(&op) && !(isa<graph::NormOp>(op) && group.getRoot() == RootKind::Matmul))
       return &op;
   return nullptr;
 }

@@ -2,6 +2,8 @@
 
 #include "ridgeline/Target/Roots/Schedules.h"
 
+#include "ridgeline/Target/Roots/NormalizedOperand.h"
+
 using namespace mlir;
 using namespace ridgeline;
 using kernel::GroupOp;
@@ -93,6 +95,10 @@ FailureOr<MatmulSchedule> ridgeline::getMatmulSchedule(GroupOp group, const Matm
   if (!isLegal(problem, *schedule, gpu))
     return group.emitOpError("has a schedule that is not legal for its root: ")
            << explainRefusal(schedule->family, problem, gpu).value_or(schedule->toString());
+  if (std::optional<NormalizedOperand> operand = NormalizedOperand::find(findRoot(group));
+      operand && !llvm::is_contained(legalSchedules(problem, operand->describe(), gpu), *schedule))
+    return group.emitOpError("has a schedule that cannot compute its left operand: ")
+           << schedule->toString();
   return *schedule;
 }
 

@@ -6,6 +6,7 @@
 #include "ridgeline/Dialect/Graph/Quantization.h"
 #include "ridgeline/Target/Roots/Domain.h"
 #include "ridgeline/Target/Roots/ElementBits.h"
+#include "ridgeline/Target/Roots/NormalizedOperand.h"
 #include "ridgeline/Target/Roots/Products.h"
 #include "ridgeline/Target/Roots/RowStatistics.h"
 
@@ -92,7 +93,9 @@ static bool describe(graph::MatmulOp op, MatmulProblem &problem) {
   problem.k = graph::getShape(op.getLhs()).back();
   problem.batch.assign(shape.begin(), shape.end());
   problem.tf32 = op.getTf32();
-  std::optional<StridedView> a = getMatrices(op.getLhs(), /*rowsLast=*/false);
+  std::optional<StridedView> a = NormalizedOperand::find(op)
+                                     ? StridedView{.rowStride = problem.k}
+                                     : getMatrices(op.getLhs(), /*rowsLast=*/false);
   std::optional<StridedView> b = getMatrices(op.getRhs(), /*rowsLast=*/true);
   if (a && b)
     std::tie(problem.a, problem.b) = std::pair(*a, *b);
@@ -162,8 +165,11 @@ static void describeEpilogue(kernel::GroupOp group, Operation *root, MatmulProbl
   };
   for (Value result : group.getResults())
     problem.epilogueBytes += getElementBits(result) * getShare(result) / 8;
+  std::optional<NormalizedOperand> normalized = NormalizedOperand::find(root);
+  auto isPrologue = [&](Operation *op) { return normalized && normalized->ops.contains(op); };
   for (BlockArgument argument : group.getBody()->getArguments()) {
-    if (llvm::any_of(root->getOperands(),
+    if ((normalized && llvm::all_of(argument.getUsers(), isPrologue)) ||
+        llvm::any_of(root->getOperands(),
                      [&](Value operand) { return argument == getViewBase(operand); }))
       continue;
     double bytes = getElementBits(argument) * std::min(getShare(argument), 1.0) / 8;
@@ -172,7 +178,7 @@ static void describeEpilogue(kernel::GroupOp group, Operation *root, MatmulProbl
       problem.epilogueLoadBytes += bytes;
   }
   for (Operation &op : group.getBody()->without_terminator())
-    if (&op != root)
+    if (&op != root && !isPrologue(&op))
       problem.epilogueInstructions +=
           getElementWork(&op) * std::min(getShare(op.getResult(0)), 1.0);
   if (!group.getOps<graph::ReduceOp>().empty())

@@ -9,8 +9,13 @@
 //
 // Variants share their weights, so one in which that does not pay still uses W', and keeps only
 // norm(x) in a launch of its own.
+//
+// Where the weights cannot take the gain, or the identity does not hold, InlineNorms.h has a way
+// for few rows.
 
 #include "ChunkNorms.h"
+#include "GroupEdits.h"
+#include "InlineNorms.h"
 
 #include "ridgeline/Dialect/Graph/Notes.h"
 #include "ridgeline/Dialect/Graph/Quantization.h"
@@ -36,23 +41,9 @@ namespace ridgeline {
 using namespace mlir;
 using namespace ridgeline;
 using namespace ridgeline::graph;
+using fusion::getInside;
+using fusion::getOutside;
 using kernel::GroupOp;
-
-/// The operand of its group that `value` stands for; null if it is computed there.
-static Value getOutside(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  return argument ? argument.getOwner()->getParentOp()->getOperand(argument.getArgNumber())
-                  : Value();
-}
-
-/// The argument that stands for `operand` in the body of `group`, added if there is none.
-static Value getInside(GroupOp group, Value operand) {
-  for (OpOperand &use : group->getOpOperands())
-    if (use.get() == operand)
-      return group.getBody()->getArgument(use.getOperandNumber());
-  group.getInputsMutable().append(operand);
-  return group.getBody()->addArgument(operand.getType(), UnknownLoc::get(group.getContext()));
-}
 
 /// What `value` is before any reshapes, and before any casts to f32 or to the type `narrow`.
 static Value skipRetyping(Value value, Type narrow) {
@@ -184,14 +175,7 @@ std::optional<std::string> NormFold::explainCost(const Gpu &gpu) {
 std::optional<std::string> NormFold::explainRefusal() {
   if (isNarrowProduct(matmul))
     return "the matmul is quantized";
-  if (rows.getNumResults() != 1)
-    return "this launch has other results too";
-  Value rowsInside = matmul.getLhs();
-  while (rowsInside.hasOneUse() && rowsInside.getDefiningOp<ReshapeOp>())
-    rowsInside = rowsInside.getDefiningOp()->getOperand(0);
-  if (!rows->hasOneUse() || !rowsInside.hasOneUse())
-    return "its result has other users, and must be stored anyway";
-  if (!isa<BlockArgument>(rowsInside) || getRank(matmul) != 2 || !matchNorm())
+  if (!matchNorm())
     return "more than a constant gain and shift lies between the two";
 
   input = getOutside(skipRetyping(norm.getInput(), Float32Type::get(rows.getContext())));
@@ -281,20 +265,34 @@ void NormFold::apply(bool isWhole) {
   matmul.replaceAllUsesWith(y);
 }
 
-/// Erases the ops of `block` that nothing uses, and the operands that its groups do not.
-static void removeUnused(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
-    if (op.getNumResults() > 0 && op.use_empty()) {
-      op.erase();
-    } else if (auto group = dyn_cast<GroupOp>(op)) {
-      removeUnused(*group.getBody());
-      for (unsigned index = group.getNumOperands(); index-- > 0;)
-        if (group.getBody()->getArgument(index).use_empty()) {
-          group.getBody()->eraseArgument(index);
-          group->eraseOperand(index);
-        }
-    }
+/// Why `rows` would have to run even if `matmul` did not need it to.
+static std::optional<std::string> explainOtherUses(GroupOp rows, MatmulOp matmul) {
+  if (rows.getNumResults() != 1)
+    return "this launch has other results too";
+  Value inside = matmul.getLhs();
+  while (inside.hasOneUse() && inside.getDefiningOp<ReshapeOp>())
+    inside = inside.getDefiningOp()->getOperand(0);
+  if (!rows->hasOneUse() || !inside.hasOneUse())
+    return "its result has other users, and must be stored anyway";
+  if (!isa<BlockArgument>(inside) || getRank(matmul) != 2)
+    return "the matmul does not read its result as one matrix";
+  return std::nullopt;
+}
+
+/// Takes the norm of `rows` into `matmul` in one of the two ways, or else says why not.
+static std::optional<std::string> foldNorm(GroupOp rows, MatmulOp matmul, const Gpu &gpu) {
+  if (std::optional<std::string> refusal = explainOtherUses(rows, matmul))
+    return refusal;
+  auto user = matmul->getParentOfType<GroupOp>();
+  NormFold fold(rows, user, matmul);
+  if (std::optional<std::string> refusal = fold.explainRefusal()) {
+    std::optional<std::string> second = fusion::inlineNorm(rows, user, gpu);
+    return second ? *refusal + ", and " + *second : second;
   }
+  std::optional<std::string> refusal = fold.explainCost(gpu);
+  if (!refusal || getVariantSize(rows->getParentOp()))
+    fold.apply(/*isWhole=*/!refusal);
+  return refusal;
 }
 
 /// A matmul, in a later group, whose left operand is a view of a result of `rows`.
@@ -318,21 +316,14 @@ struct FoldNorms : ridgeline::impl::FoldNormsPassBase<FoldNorms> {
     if (!target)
       return signalPassFailure();
     // In program order, a matmul cannot take in a second norm from before the first.
-    for (GroupOp rows : llvm::to_vector(getOperation().getOps<GroupOp>())) {
-      MatmulOp matmul = rows.getOps<NormOp>().empty() ? MatmulOp() : findMatmulAfter(rows);
-      if (!matmul)
-        continue;
-      NormFold fold(rows, matmul->getParentOfType<GroupOp>(), matmul);
-      std::optional<std::string> refusal = fold.explainRefusal();
-      if (!refusal) {
-        refusal = fold.explainCost(*target);
-        if (!refusal || getVariantSize(getOperation()))
-          fold.apply(/*isWhole=*/!refusal);
-      }
-      if (refusal)
-        rows.setReason("the norm is not folded into the matmul after it: " + *refusal);
-    }
-    removeUnused(getOperation().front());
+    auto norms = llvm::make_filter_range(getOperation().getOps<GroupOp>(), [](GroupOp group) {
+      return group.getRoot() == kernel::RootKind::Row && !group.getOps<NormOp>().empty();
+    });
+    for (GroupOp rows : llvm::to_vector(norms))
+      if (MatmulOp matmul = findMatmulAfter(rows))
+        if (std::optional<std::string> refusal = foldNorm(rows, matmul, *target))
+          rows.setReason("the norm is not folded into the matmul after it: " + *refusal);
+    fusion::removeUnused(getOperation().front());
   }
 };
 } // namespace

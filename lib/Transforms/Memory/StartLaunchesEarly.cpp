@@ -1,5 +1,6 @@
 // Makes edges programmatic, so that a launch is set up on the GPU while its predecessor still runs.
 
+#include "ridgeline/Dialect/Kernel/Prefetch.h"
 #include "ridgeline/Dialect/Plan/Plan.h"
 #include "ridgeline/Target/Roots/Schedules.h"
 #include "ridgeline/Transforms/Memory/Passes.h"
@@ -31,32 +32,43 @@ plan::LaunchOp findPredecessor(plan::LaunchOp launch) {
 
 /// Launches share kernels, so a wait covers whatever any of them needs.
 void addWait(kernel::FuncOp function, plan::LaunchOp launch) {
-  Block *body = function.getBody();
-  auto wait = dyn_cast<kernel::AwaitEarlierOp>(body->front());
+  Operation *first = kernel::skipPrefetches(function);
+  auto wait = dyn_cast<kernel::AwaitEarlierOp>(first);
   if (!wait)
-    wait = OpBuilder::atBlockBegin(body).create<kernel::AwaitEarlierOp>(function.getLoc(),
-                                                                        ValueRange());
-  for (BlockArgument parameter : body->getArguments())
+    wait = OpBuilder(first).create<kernel::AwaitEarlierOp>(function.getLoc(), ValueRange());
+  for (BlockArgument parameter : function.getBody()->getArguments())
     if (launch.pointsToWrittenMemory(parameter.getArgNumber()) &&
         !llvm::is_contained(wait.getBuffers(), parameter))
       wait.getBuffersMutable().append(parameter);
 }
 
-/// The signal follows the kernel's own wait, so that only neighbours ever overlap. A mainloop gives
-/// it in its epilogue: blocks admitted sooner would idle on its SMs, or crowd onto the free ones.
-void addSignal(kernel::FuncOp function) {
-  Block *block = function.getBody();
-  for (kernel::MainloopOp mainloop : function.getOps<kernel::MainloopOp>())
-    block = &mainloop.getEpilogue().front();
-  // A mainloop that stores its epilogue's values, and so passes it a buffer, signals by itself.
-  bool signalsItself = block != function.getBody() &&
-                       llvm::any_of(block->getArgumentTypes(), llvm::IsaPred<MemRefType>);
-  if (signalsItself || !block->getOps<kernel::AdmitLaterOp>().empty())
+/// The signal follows the kernel's own wait, so that only neighbours ever overlap.
+void signalAtStart(kernel::FuncOp function) {
+  if (!function.getOps<kernel::AdmitLaterOp>().empty())
     return;
-  auto builder = OpBuilder::atBlockBegin(block);
-  for (kernel::AwaitEarlierOp wait : block->getOps<kernel::AwaitEarlierOp>())
-    builder.setInsertionPointAfter(wait);
-  builder.create<kernel::AdmitLaterOp>(function.getLoc());
+  Operation *first = kernel::skipPrefetches(function);
+  OpBuilder(isa<kernel::AwaitEarlierOp>(first) ? first->getNextNode() : first)
+      .create<kernel::AdmitLaterOp>(function.getLoc());
+}
+
+void signalInEpilogue(kernel::MainloopOp mainloop) {
+  Block *epilogue = mainloop.getBody();
+  // A mainloop that stores its epilogue's values, and so passes it a buffer, signals by itself.
+  if (llvm::none_of(epilogue->getArgumentTypes(), llvm::IsaPred<MemRefType>) &&
+      epilogue->getOps<kernel::AdmitLaterOp>().empty())
+    OpBuilder::atBlockBegin(epilogue).create<kernel::AdmitLaterOp>(mainloop.getLoc());
+}
+
+/// Blocks that are admitted during a mainloop would idle on its SMs, or crowd onto the free ones.
+/// That is worth it only if they have weights to fetch, and the mainloop leaves its SMs idle too.
+void addSignal(kernel::FuncOp function, plan::LaunchOp launch, kernel::FuncOp successor) {
+  auto mainloops = function.getOps<kernel::MainloopOp>();
+  bool waitsForMemory = llvm::is_contained({getName(Bound::Memory), getName(Bound::Latency)},
+                                           StringRef(launch.getCost().getBound()));
+  if (mainloops.empty() || (waitsForMemory && !successor.getOps<kernel::PrefetchOp>().empty()))
+    signalAtStart(function);
+  else
+    signalInEpilogue(*mainloops.begin());
 }
 
 struct StartLaunchesEarlyPass : impl::StartLaunchesEarlyPassBase<StartLaunchesEarlyPass> {
@@ -77,7 +89,7 @@ struct StartLaunchesEarlyPass : impl::StartLaunchesEarlyPassBase<StartLaunchesEa
         if (plan::LaunchOp predecessor = findPredecessor(launch)) {
           launch.setEarly(true);
           addWait(getKernel(launch), launch);
-          addSignal(getKernel(predecessor));
+          addSignal(getKernel(predecessor), predecessor, getKernel(launch));
         }
   }
 };

@@ -2,6 +2,7 @@
 
 #include "Chooser.h"
 
+#include "ridgeline/Target/Roots/NormalizedOperand.h"
 #include "ridgeline/Target/Roots/RowStatistics.h"
 #include "ridgeline/Target/Roots/Storage.h"
 
@@ -15,6 +16,8 @@ Chooser::Chooser(GroupOp group, Problem problem, const Gpu &gpu)
   if (hasMainloop(group.getRoot()))
     if (Value rows = RowStatistics::find(findRoot(group)).rows)
       measuredLength = graph::getShape(rows).back().getTypical();
+  if (std::optional<NormalizedOperand> operand = NormalizedOperand::find(findRoot(group)))
+    computedRows = operand->describe();
 }
 
 FailureOr<Chooser> Chooser::create(GroupOp group, const Gpu &gpu) {
@@ -40,7 +43,8 @@ std::vector<Candidate> Chooser::rank() const {
   if (const auto *domain = std::get_if<Domain>(&problem))
     add(listThreadSchedules(group, *domain));
   else if (const auto *matmul = std::get_if<MatmulProblem>(&problem))
-    add(legalSchedules(*matmul, *gpu));
+    add(computedRows ? legalSchedules(*matmul, *computedRows, *gpu)
+                     : legalSchedules(*matmul, *gpu));
   else
     add(legalSchedules(std::get<AttentionProblem>(problem), *gpu));
   llvm::stable_sort(candidates, [](const Candidate &lhs, const Candidate &rhs) {
@@ -56,6 +60,8 @@ Cost Chooser::price(const Schedule &schedule) const {
     return ridgeline::price(*attention, std::get<AttentionSchedule>(schedule), *gpu);
   const auto &matmul = std::get<MatmulProblem>(problem);
   const auto &tiles = std::get<MatmulSchedule>(schedule);
+  if (computedRows)
+    return ridgeline::price(matmul, *computedRows, tiles, *gpu);
   Cost cost = ridgeline::price(matmul, tiles, *gpu);
   if (measuredLength > 0)
     cost.microseconds += getRowStatisticsMicroseconds(matmul, tiles, measuredLength, *gpu);

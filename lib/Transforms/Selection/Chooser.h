@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "ridgeline/Target/ComputedRows.h"
 #include "ridgeline/Target/Roots/AttentionRoot.h"
 #include "ridgeline/Target/Roots/Schedules.h"
 
@@ -45,6 +46,8 @@ private:
   const Gpu *gpu;
   /// Of the rows whose statistics a matmul computes, or 0.
   int64_t measuredLength = 0;
+  /// Of a matmul that computes its left operand.
+  std::optional<ComputedRows> computedRows;
 };
 
 } // namespace ridgeline::selection

@@ -3,6 +3,7 @@
 
 #include "ridgeline/Dialect/Graph/Builder.h"
 #include "ridgeline/Dialect/Graph/Notes.h"
+#include "ridgeline/Dialect/Kernel/Kernel.h"
 #include "ridgeline/Transforms/Tiling/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -52,6 +53,10 @@ struct ExpandRowOps : ridgeline::impl::ExpandRowOpsPassBase<ExpandRowOps> {
   template <typename Op>
   void expandAll() {
     getOperation().walk([](Op op) {
+      // A mainloop measures the rows of its own norm.
+      if (auto group = op->template getParentOfType<kernel::GroupOp>();
+          group && group.getRoot() == kernel::RootKind::Matmul)
+        return;
       OpBuilder builder(op);
       graph::Builder build(builder, op.getLoc());
       Type type = getElementType(op.getInput());

@@ -3,6 +3,7 @@
 #include "Roots.h"
 
 #include "Epilogue.h"
+#include "MatmulPrologue.h"
 
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Support/Indexing.h"
@@ -10,8 +11,6 @@
 #include "ridgeline/Target/Roots/RowStatistics.h"
 #include "ridgeline/Target/Roots/Schedules.h"
 #include "ridgeline/Target/Roots/Storage.h"
-
-#include <fmt/format.h>
 
 using namespace mlir;
 using namespace ridgeline;
@@ -119,15 +118,7 @@ static FailureOr<Value> buildRows(KernelBuilder &builder, GroupOp group,
   if (!layout || layout->strides[1] != 1 || !layout->offset.isMultipleOf(alignment) ||
       (shape[0].getMax() > 1 && !layout->strides[0].isMultipleOf(alignment)))
     return group.emitOpError("has statistics of rows that are not contiguous and aligned");
-  Type element = graph::getElementType(base);
-  const char *type = element.isF32() ? "float" : element.isF16() ? "rl::Half" : "rl::BFloat16";
-  Value data = builder.getBuffer(base);
-  if (layout->offset != 0)
-    data = builder.create<kernel::OffsetOp>(data, builder.emit(layout->offset));
-  SmallVector<Value> fields = {data, builder.emit(layout->strides[0]), builder.emit(shape[1])};
-  std::string name = fmt::format("rl::MeasuredRows<{}, {}>", type, bool(statistics.mean));
-  return Value(builder.create<kernel::AggregateOp>(
-      kernel::StructType::get(builder.getContext(), name), fields));
+  return buildMeasuredRows(builder, base, *layout, shape[1], bool(statistics.mean));
 }
 
 void tiling::setLaunchBounds(kernel::FuncOp function, const MainloopCall &call) {
@@ -147,19 +138,29 @@ FailureOr<Expr> tiling::buildMainloop(KernelBuilder &builder, GroupOp group, con
   if (failed(schedule))
     return failure();
   MainloopCall call = describeMainloop(*problem, *schedule, gpu);
+  std::optional<NormalizedOperand> normalized = NormalizedOperand::find(findRoot(group));
+  if (normalized)
+    describeComputedRows(*problem, *schedule, gpu, call);
   setLaunchBounds(builder.getFunction(), call);
 
-  // The epilogue comes first, so that it finds nothing to reuse but parameters and constants.
+  // The callbacks come first, so that they find nothing to reuse but parameters and constants.
+  Value normalize = normalized ? buildRowFunction(builder, group, domain, *normalized) : Value();
   auto mainloop = builder.create<kernel::MainloopOp>(call.header, call.callee, ValueRange());
   buildEpilogue(builder, group, domain, *problem, call.storesResult, mainloop.getEpilogue());
   builder.setInsertionPoint(mainloop);
-  for (const MainloopArgument &argument : call.arguments)
-    mainloop.getArgumentsMutable().append(buildArgument(builder, findRoot(group), argument));
+  for (auto [index, argument] : llvm::enumerate(call.arguments)) {
+    Value value = buildArgument(builder, findRoot(group), argument);
+    if (normalized && index == computedRowsArgument)
+      value = buildComputedRows(builder, *normalized, value, normalize);
+    mainloop.getArgumentsMutable().append(value);
+  }
   if (RowStatistics statistics = RowStatistics::find(findRoot(group)); statistics.power) {
     FailureOr<Value> rows = buildRows(builder, group, statistics);
     if (failed(rows))
       return failure();
     mainloop.getArgumentsMutable().append(*rows);
   }
+  buildPrefetches(builder, group, *problem,
+                  Prefetcher(*problem, *schedule, call.minBlocksPerSm, gpu));
   return call.blocks;
 }

@@ -7,6 +7,7 @@
 #include "ridgeline/Dialect/Graph/IndexMaps.h"
 #include "ridgeline/Dialect/Kernel/Padding.h"
 #include "ridgeline/Target/Roots/AttentionRoot.h"
+#include "ridgeline/Target/Roots/NormalizedOperand.h"
 #include "ridgeline/Target/Roots/Schedules.h"
 #include "ridgeline/Target/Roots/Storage.h"
 #include "ridgeline/Transforms/Tiling/Passes.h"
@@ -58,9 +59,10 @@ static LogicalResult checkMainloopOperands(GroupOp group) {
 static LogicalResult checkTileable(GroupOp group) {
   if (!group.getSchedule() || !group.getCost())
     return group.emitOpError("has no schedule and cost yet");
+  std::optional<NormalizedOperand> normalized = NormalizedOperand::find(findRoot(group));
   for (Operation &op : group.getBody()->without_terminator()) {
     Value result = op.getResult(0);
-    if (isa<graph::SoftmaxOp, graph::NormOp>(op) ||
+    if ((isa<graph::SoftmaxOp, graph::NormOp>(op) && !(normalized && normalized->norm == &op)) ||
         (graph::isConstant(result) && !graph::getSplat(result)))
       return op.emitOpError("cannot be inside a group that is being tiled");
     if (auto matmul = dyn_cast<graph::MatmulOp>(op);
