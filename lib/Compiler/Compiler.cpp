@@ -119,7 +119,7 @@ private:
     quantization.scales = scales;
     quantization.method.reset();
     quantization.blockSize.reset();
-    quantization.plainRounding = false;
+    quantization.plainRounding = quantization.quantizeTied = false;
     quantization.modelOutput.clear();
   }
 

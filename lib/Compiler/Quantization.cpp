@@ -71,6 +71,9 @@ Error Quantizer::checkOptions() {
   if (asked.scales && (asked.method || asked.blockSize || asked.plainRounding))
     return refuse("--calibration-method, --block-size and --plain-rounding choose scales, and "
                   "--scales has them already");
+  if (asked.scales && asked.quantizeTied)
+    return refuse("--quantize-tied needs scales for one more layer, so give it to the compile that "
+                  "writes the scale file, and not with --scales");
   if (kind.needsData() && !asked.scales && !asked.calibration)
     return refuse("--quantize " + kind.name +
                   " needs sample inputs from --calibration, or a file from --scales. The kinds "
@@ -96,8 +99,8 @@ Error Quantizer::checkOptions() {
 Error Quantizer::chooseLayers(const ImportedModel &model) {
   const QuantizeOptions &asked = options.quantization;
   if (!asked.scales)
-    recipe =
-        draftRecipe(getModel(model), *recipe.kind, asked.blockSize.value_or(recipe.kind->block));
+    recipe = draftRecipe(getModel(model), *recipe.kind,
+                         asked.blockSize.value_or(recipe.kind->block), asked.quantizeTied);
   else if (Error error = checkScales(recipe, model))
     return error;
   // What did not pay on one GPU may do so on this one, but must not break a bound on the error.

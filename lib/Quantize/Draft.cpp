@@ -37,7 +37,7 @@ static bool isStem(const Layer &layer) {
   return isa<graph::ConvOp>(layer.product) && WeightShape(layer).channels < depthStep;
 }
 
-Recipe quantize::draftRecipe(Model model, const Kind &kind, int block) {
+Recipe quantize::draftRecipe(Model model, const Kind &kind, int block, bool takesTied) {
   DenseMap<const Layer *, Sharing> sharing = findSharing(model);
   Recipe recipe = {&kind};
   for (const Siblings &siblings : findSiblings(model)) {
@@ -52,7 +52,7 @@ Recipe quantize::draftRecipe(Model model, const Kind &kind, int block) {
         entry.block /= 2;
       if (!hasKernel(*layer, kind, entry.block))
         entry.wide = Wide::Shape;
-      else if (sharing.lookup(layer) == Sharing::OtherNodes)
+      else if (!takesTied && sharing.lookup(layer) == Sharing::OtherNodes)
         entry.wide = Wide::SharedWeight;
       else if (kind.activations == ElementType::F8E4M3 && isStem(*layer))
         entry.wide = Wide::FewChannels;

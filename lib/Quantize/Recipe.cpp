@@ -57,7 +57,8 @@ llvm::StringRef quantize::explain(Wide reason) {
            "and in a convolution FP4 activations with channels in multiples of 32, while groups of "
            "a few channels use no tensor cores)";
   case Wide::SharedWeight:
-    return "another node needs the same weight, and a second copy would grow the engine";
+    return "another node needs the same weight, and a second copy would grow the engine "
+           "(--quantize-tied overrides it)";
   case Wide::FewChannels:
     return "FP8 is too coarse for a convolution of a few channels, such as an image's";
   }

@@ -20,9 +20,10 @@ struct Variant {
 
 // An SM needs some 30 KB in flight to draw its share of the bandwidth. A few wide blocks get that
 // on their own, and many narrow ones together. Tiles of 16 columns spread a narrow result over more
-// SMs with no handover, and those of 64 spare L2 half of the reads of A.
-constexpr Variant variants[] = {{32, 2, 16}, {32, 4, 8}, {32, 2, 8}, {32, 2, 4},
-                                {16, 4, 8},  {64, 2, 8}, {64, 2, 4}};
+// SMs with no handover, so they come first and win a tie. Those of 64 spare L2 half of the reads of
+// A.
+constexpr Variant variants[] = {{16, 4, 8}, {32, 2, 16}, {32, 4, 8}, {32, 2, 8},
+                                {32, 2, 4}, {64, 2, 8},  {64, 2, 4}};
 
 class SkinnyFamily final : public Family {
 public:
@@ -80,8 +81,7 @@ public:
 
   MainloopCall describeCall(const MatmulProblem &problem,
                             const MatmulSchedule &schedule) const override {
-    bool overruns =
-        schedule.splitK > 1 || !problem.k.isMultipleOf(int64_t{schedule.stages} * schedule.tileK);
+    bool overruns = !problem.k.isMultipleOf(schedule.tileK / schedule.warpsK);
     return {.header = "SkinnyMatmul.cuh",
             .callee = fmt::format(
                 "rl::skinnyMatmul<rl::SkinnyConfig{{.tileM = {}, .tileN = {}, .stages = {}, "

@@ -275,11 +275,31 @@ unsigned takeRank(Decoder &decoder) {
   return decoder.requireOneOf({"1d", "2d", "3d", "4d", "5d"}) + 1;
 }
 
+/// It moves nothing that a kernel could see, but its range must be one that a copy could read.
+void executePrefetch(Warp &warp, const Instruction &instruction) {
+  for (unsigned lane : LanesOf{warp.active}) {
+    uint64_t address = warp.read(instruction.operands[0], true, lane);
+    uint32_t bytes = warp.read(instruction.operands[1], false, lane);
+    std::string what = concat("a bulk prefetch of ", bytes, " bytes at ", Hex{address});
+    if (bytes % chunkBytes || address % chunkBytes)
+      refuse(lane, concat(what, " does not start and end at multiples of 16 bytes"));
+    if (!warp.block.findAllocation(address).contains(address, bytes))
+      throw LaneFault{FindingKind::IllegalAddress, lane, concat(what, " is out of bounds")};
+  }
+}
+
 void decodePrefetch(Decoder &decoder) {
-  takeRank(decoder);
+  unsigned rank = takeRank(decoder);
   decoder.require("L2");
   decoder.require("global");
-  takeCacheHints(decoder);
+  bool hasPolicy = takeCacheHints(decoder);
+  if (rank == 0) {
+    decoder.readAddress(decoder.next(), Space::Global);
+    decoder.read(U32);
+    if (hasPolicy)
+      decoder.read(B64);
+    return decoder.emit(executePrefetch);
+  }
   while (decoder.hasOperand())
     decoder.next();
   decoder.emitNothing();

@@ -11,7 +11,7 @@ import pytest
 
 from harness import Case
 from quantizing import FEED_FORWARD, KINDS, LINEAR, Workshop, draw_activations
-from scripts.reference import Reference
+from scripts.reference import MODEL_TOLERANCES, Reference
 
 
 @pytest.fixture
@@ -99,13 +99,22 @@ def test_layers_that_feed_each_other_or_share_an_input(ridgeline, tmp_path):
         assert shop.measure_error(draw_activations(32, seed=1)) < bound("int8")
 
 
-def test_a_weight_that_a_lookup_shares_stays_wide(ridgeline, tmp_path):
+def test_a_weight_that_a_lookup_shares_stays_wide_unless_asked(ridgeline, tmp_path):
     graph = """(int64[n] ids, float[96,64] T, float[64,64] A) => (y) {
         e = Gather(T, ids)  [body] a = MatMul(e, A)  t = Transpose(T)  [head] y = MatMul(a, t) }"""
     shop = Workshop(ridgeline, tmp_path, replace(LINEAR, graph=graph))
     shop.save({"ids": np.arange(96, dtype=np.int32)})
     assert "'head' stays wide: another node needs the same weight" in shop.quantize("int8")
     assert shop.wide == {"body": "no", "head": "shared-weight"}
+    shared_bytes = shop.engine.inspect()["weight_bytes"]
+
+    saved, ids = tmp_path / "saved.onnx", {"ids": np.arange(32) * 3}
+    shop.quantize("int4-weights", "--quantize-tied", "--save-quantized", saved)
+    assert shop.wide == {"body": "no", "head": "no"}
+    assert Reference(saved).error_of(shop.engine, ids) < MODEL_TOLERANCES["fp16"]
+    assert shop.engine.inspect()["weight_bytes"] < shared_bytes + 96 * 64
+    flags = ["--scales", shop.scale_file, "--quantize-tied"]
+    assert "and not with --scales" in shop.compile(*flags, status=2)
 
 
 @pytest.mark.parametrize("kind", ["int8", "int4-weights", "nvfp4-weights", "mxfp4"])

@@ -71,6 +71,7 @@ extern "C" __global__ void copies(const __grid_constant__ TensorMap map, Barrier
 
 #if __CUDA_ARCH__ == 900
 extern "C" __global__ void hopper(const __grid_constant__ TensorMap map, float *sums) {
+  prefetchPieces<2, 128, 64, 1>(sums);
   awaitEarlierLaunches();
   admitLaterLaunches();
   Barrier barrier = {0};

@@ -144,6 +144,8 @@ void addQuantizeOptions(CLI::App &command, QuantizeArguments &arguments) {
               "How many INT4 weights share a scale (default: 128)");
   command.add_flag("--plain-rounding", arguments.plainRounding,
                    "No smoothing, search of scales or correction of biases");
+  command.add_flag("--quantize-tied", arguments.quantizeTied,
+                   "Give a layer with a tied weight, such as a decoder's head, a quantized copy");
   addRepeated(command, "--exclude", arguments.excluded, "NAME",
               "Keep this node wide; * stands for any text");
   addOptional(command, "--max-error", arguments.maxError, "E",

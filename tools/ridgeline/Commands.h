@@ -36,6 +36,7 @@ struct QuantizeArguments {
   std::optional<std::string> method;
   std::optional<int> blockSize;
   bool plainRounding = false;
+  bool quantizeTied = false;
   std::vector<std::string> excluded;
   std::optional<double> maxError;
   std::optional<std::string> scalesOutput;

@@ -122,6 +122,7 @@ void addQuantization(const QuantizeArguments &arguments, CompileOptions &options
       {arguments.method.has_value(), "--calibration-method"},
       {arguments.blockSize.has_value(), "--block-size"},
       {arguments.plainRounding, "--plain-rounding"},
+      {arguments.quantizeTied, "--quantize-tied"},
       {!arguments.excluded.empty(), "--exclude"},
       {arguments.maxError.has_value(), "--max-error"},
       {quantization.allLayers, "--all-layers"},
@@ -135,6 +136,7 @@ void addQuantization(const QuantizeArguments &arguments, CompileOptions &options
   quantization.method = arguments.method;
   quantization.blockSize = arguments.blockSize;
   quantization.plainRounding = arguments.plainRounding;
+  quantization.quantizeTied = arguments.quantizeTied;
   quantization.excluded = arguments.excluded;
   quantization.maxError = arguments.maxError;
   quantization.modelOutput = arguments.modelOutput.value_or("");

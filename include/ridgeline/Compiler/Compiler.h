@@ -50,6 +50,8 @@ struct QuantizeOptions {
   std::optional<std::string> method;
   std::optional<int> blockSize;
   bool plainRounding = false;
+  /// Gives a layer whose weight another node reads too a quantized copy of its own.
+  bool quantizeTied = false;
   std::vector<std::string> excluded;
   std::optional<double> maxError;
   /// Also quantizes the layers that the roofline model would leave wide.

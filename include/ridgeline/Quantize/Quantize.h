@@ -21,7 +21,8 @@ struct Model {
 };
 
 /// Groups the layers by their input, and marks those that `kind` does not suit. It has no scales.
-Recipe draftRecipe(Model model, const Kind &kind, int block);
+/// Unless it `takesTied` weights, it also marks those whose weight another node reads.
+Recipe draftRecipe(Model model, const Kind &kind, int block, bool takesTied);
 
 /// Marks the layers that have one of these names, or whose output does. `*` stands for any text.
 /// A name that no layer has is an error.

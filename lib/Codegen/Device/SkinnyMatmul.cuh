@@ -13,7 +13,7 @@ struct SkinnyConfig {
   int tileN;
   int stages;
   int warpsK;
-  /// Whether the last turn of the loop may multiply depths past the end, which must then be zeros.
+  /// Whether the depth may end inside a warp's step, whose rest must then be zeros.
   bool overruns;
 };
 
@@ -85,10 +85,15 @@ RL_DEVICE void skinnyMatmul(const MatmulShape &shape, const OperandA &a, const S
     return isSame<A, float> ? roundToTf32(word) : word;
   };
   SumOf<A> sums[config.tileN / 2] = {};
+  // A warp skips the steps of which it has no part. Without that branch between the stages, ptxas
+  // would put off all their loads to the end of a turn, and none would be in flight meanwhile.
+  int left = range.end - range.first - int(threadIdx.x / 32 * 4 * PlanA::access.width);
 #pragma unroll 1
-  for (int steps = range.steps; steps > 0; steps -= config.stages) {
+  while (left > 0) {
 #pragma unroll
-    for (int stage = 0; stage < config.stages; ++stage) {
+    for (int stage = 0; stage < config.stages; ++stage, left -= PlanA::depth) {
+      if (left <= 0)
+        break;
       SumOf<A> products[config.tileN / 2] = {};
       SumOf<A> *target = hasShortSums<A> ? products : sums;
 #pragma unroll

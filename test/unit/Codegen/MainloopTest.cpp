@@ -400,6 +400,10 @@ TEST(Skinny, DepthOfWholeTurns) {
   expectCorrect(problem, listSchedules(MatmulFamily::Skinny, problem, gpu, 1), gpu);
 }
 
+TEST(Skinny, TwoTilesOfRows) {
+  check(MatmulFamily::Skinny, makeMatmul(27, 75, 520));
+}
+
 TEST(Skinny, OneRowOfBFloat16) {
   check(MatmulFamily::Skinny, makeMatmul(1, 131, 200, bf16));
 }

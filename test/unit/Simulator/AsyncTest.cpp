@@ -143,6 +143,14 @@ TEST_F(AsyncTest, Tf32TensorsAreRoundedOnTheWay) {
   EXPECT_EQ(run(loadBox(1, "0"), Words(4), 4), (Words{0x3f802000, 0x3f800000, 0, 0}));
 }
 
+TEST_F(AsyncTest, ABulkPrefetchNeedsARangeThatACopyCouldRead) {
+  const std::string prefetch = "cp.async.bulk.prefetch.L2.global ";
+  EXPECT_EQ(run(prefetch + "[%data], 16;", {1, 2, 3, 4}), (Words{1, 2, 3, 4}));
+  EXPECT_TRUE(faults(prefetch + "[%data], 8;", CUDA_ERROR_ILLEGAL_INSTRUCTION, "multiples of 16"));
+  EXPECT_TRUE(faults(prefetch + "[%data+4], 16;", CUDA_ERROR_ILLEGAL_INSTRUCTION, "multiples of"));
+  EXPECT_TRUE(faults(prefetch + "[%data], 32;", CUDA_ERROR_ILLEGAL_ADDRESS, "out of bounds"));
+}
+
 TEST_F(AsyncTest, MisusedTensorCopiesAreFindings) {
   auto faultsWithMap = [&](const std::string &body, CUresult result, const char *text) {
     EXPECT_OK(encode(upload(Words(8)), {4, 3}, {4, 1}));

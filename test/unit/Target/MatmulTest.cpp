@@ -98,7 +98,7 @@ TEST(Refusal, SkinnyNeedsFewRowsAndWholeVectorsOfDepth) {
   EXPECT_EQ(refusal(MatmulFamily::Skinny, problem), "accepted");
   problem.b = mnMajor(64);
   EXPECT_THAT(refusal(MatmulFamily::Skinny, problem), HasSubstr("depth of operand B"));
-  EXPECT_THAT(refusal(MatmulFamily::Skinny, makeMatmul(17, 64, 64)), HasSubstr("16 rows"));
+  EXPECT_THAT(refusal(MatmulFamily::Skinny, makeMatmul(33, 64, 64)), HasSubstr("32 rows"));
   EXPECT_THAT(refusal(MatmulFamily::Skinny, makeMatmul(4, 64, 63)), HasSubstr("whole"));
 }
 

@@ -50,8 +50,8 @@ TEST(WeightRefusal, NamesWhatIsWrong) {
               HasSubstr("power of two"));
   EXPECT_THAT(refusal(Unpacking, makeWeightOnly(8, 64, 64, {F16, I4, 32, F32})),
               HasSubstr("a type that no mainloop reads"));
-  EXPECT_THAT(refusal(UnpackingSkinny, makeWeightOnly(17, 64, 64, int8Weights)),
-              HasSubstr("more than 16 rows"));
+  EXPECT_THAT(refusal(UnpackingSkinny, makeWeightOnly(33, 64, 64, int8Weights)),
+              HasSubstr("more than 32 rows"));
 
   MatmulProblem problem = makeWeightOnly(8, 64, 64, nvfp4Weights);
   problem.bScales = BlockValues{F8E4M3, kMajor(4)};

@@ -32,36 +32,84 @@ func.func @residual(%x: !x, %w: !w) -> !x {
   return %y : !x
 }
 
-// CHECK-LABEL: @quantized
-// CHECK: kernel.group row{{.*}}more than a constant gain and shift
+// The identity does not hold, so the matmul's blocks compute their rows as the norm's launch did.
+// CHECK-LABEL: @quantized_rows
 // CHECK: kernel.group matmul
-func.func @quantized(%x: !x, %w: !w) -> !x {
+// CHECK: graph.norm
+// CHECK: %[[CODES:.*]] = graph.quantize
+// CHECK: graph.matmul %[[CODES]]
+!codes = tensor<8x64xi8>
+!bytes = tensor<64x64xi8>
+func.func @quantized_rows(%x: !x, %scale: !x, %rows: !bytes) -> tensor<8x64xi32> {
   %n = graph.norm %x epsilon 1.0e-5 : !x
-  %q = graph.cast %n : !x -> tensor<8x64xi8>
-  %h = graph.cast %q : tensor<8x64xi8> -> !x
-  %y = graph.matmul %h, %w : !x, !w -> !x
-  return %y : !x
+  %q = graph.quantize %n, %scale : !x, !x -> !codes
+  %w = graph.transpose %rows [1, 0] : !bytes -> !bytes
+  %y = graph.matmul %q, %w : !codes, !bytes -> tensor<8x64xi32>
+  return %y : tensor<8x64xi32>
 }
 
-// The input may be too large for the narrow type.
+// Likewise if the input may be too large for the narrow type.
 // CHECK-LABEL: @wide_input
-// CHECK: kernel.group row{{.*}}its input is not in memory in the form
 // CHECK: kernel.group matmul
-func.func @wide_input(%x: tensor<8x64xf32>, %w: !w) -> !x {
+// CHECK: graph.norm {{.*}} : tensor<8x64xf32>
+func.func @wide_input(%x: tensor<8x64xf32>, %rows: !w) -> !x {
   %n = graph.norm %x epsilon 1.0e-5 : tensor<8x64xf32>
   %h = graph.cast %n : tensor<8x64xf32> -> !x
+  %w = graph.transpose %rows [1, 0] : !w -> !w
   %y = graph.matmul %h, %w : !x, !w -> !x
   return %y : !x
 }
 
 // CHECK-LABEL: @centered_fp32
-// CHECK: kernel.group row{{.*}}would lose FP32's digits
 // CHECK: kernel.group matmul
+// CHECK: graph.norm centered
+!few = tensor<8x64xf32>
 !wide = tensor<64x64xf32>
-func.func @centered_fp32(%x: !wide, %w: !wide) -> !wide {
+func.func @centered_fp32(%x: !few, %w: !wide) -> !few {
+  %n = graph.norm centered %x epsilon 1.0e-5 : !few
+  %y = graph.matmul %n, %w : !few, !wide -> !few
+  return %y : !few
+}
+
+// CHECK-LABEL: @many_rows
+// CHECK: kernel.group row{{.*}}would lose FP32's digits, and its rows are too many or too long
+// CHECK: kernel.group matmul
+func.func @many_rows(%x: !wide, %w: !wide) -> !wide {
   %n = graph.norm centered %x epsilon 1.0e-5 : !wide
   %y = graph.matmul %n, %w : !wide, !wide -> !wide
   return %y : !wide
+}
+
+// CHECK-LABEL: @many_blocks
+// CHECK: kernel.group row{{.*}}quantized, and normalising the rows in every block would take
+// CHECK: kernel.group matmul
+!batch = tensor<32x2048xf16>
+!head = tensor<2048x65536xi8>
+func.func @many_blocks(%x: !batch, %rows: tensor<65536x2048xi8>) -> tensor<32x65536xf32> {
+  %n = graph.norm %x epsilon 1.0e-5 : !batch
+  %w = graph.transpose %rows [1, 0] : tensor<65536x2048xi8> -> !head
+  %y = graph.matmul %n, %w : !batch, !head -> tensor<32x65536xf32>
+  return %y : tensor<32x65536xf32>
+}
+
+// CHECK-LABEL: @computed_input
+// CHECK: kernel.group row{{.*}}only rows that are in memory
+// CHECK: kernel.group matmul
+func.func @computed_input(%x: !few, %w: !wide) -> !few {
+  %square = graph.binary mul %x, %x : !few
+  %n = graph.norm centered %square epsilon 1.0e-5 : !few
+  %y = graph.matmul %n, %w : !few, !wide -> !few
+  return %y : !few
+}
+
+// CHECK-LABEL: @second_reduction
+// CHECK: kernel.group row{{.*}}with elementwise ops after that
+// CHECK: kernel.group matmul
+func.func @second_reduction(%x: !few, %w: !wide) -> !few {
+  %n = graph.norm centered %x epsilon 1.0e-5 : !few
+  %again = graph.norm %n epsilon 1.0e-5 : !few
+  %y = graph.matmul %again, %w : !few, !wide -> !few
+  return %y : !few
 }
 
 // CHECK-LABEL: @large

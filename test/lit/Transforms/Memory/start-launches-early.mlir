@@ -42,6 +42,47 @@ kernel.func @storing attributes {threads = 32} {
   kernel.yield
 }
 
+// Prefetches precede the wait. A mainloop that waits for memory admits such a launch at once.
+// CHECK-LABEL: kernel.func @decoding
+// CHECK-NEXT: ^bb0
+// CHECK-NEXT: kernel.prefetch
+// CHECK-NEXT: kernel.await_earlier
+// CHECK-NEXT: kernel.admit_later
+// CHECK-NOT: kernel.admit_later
+kernel.func @decoding attributes {threads = 32} {
+^bb0(%weights: memref<?xf32>):
+  kernel.prefetch %weights pieces 2 stride 128 bytes 64 per_block 1 : memref<?xf32>
+  kernel.mainloop "multiply" from "Multiply.cuh"(%weights : memref<?xf32>) epilogue {
+  ^bb0(%batch: i32, %row: i32, %column: i32, %sums: vector<8xf32>):
+  }
+  kernel.yield
+}
+
+// One that keeps its SMs busy does not.
+// CHECK-LABEL: kernel.func @busy
+// CHECK-NOT: kernel.admit_later
+// CHECK: kernel.mainloop
+// CHECK-NEXT: ^bb0
+// CHECK-NEXT: kernel.admit_later
+kernel.func @busy attributes {threads = 32} {
+  %size = arith.constant 1 : i32
+  kernel.mainloop "multiply" from "Multiply.cuh"(%size : i32) epilogue {
+  ^bb0(%batch: i32, %row: i32, %column: i32, %sums: vector<8xf32>):
+  }
+  kernel.yield
+}
+
+// CHECK-LABEL: plan.entry @decode
+// CHECK-COUNT-2: early grid
+#computing = #kernel.cost<flops = 0, bytes = 0, bound = "compute", nanoseconds = 0>
+plan.entry @decode {
+  %data = graph.mapped "w" at 0 : tensor<64xf32>
+  %w = plan.weight %data : tensor<64xf32>
+  %0 = plan.launch matmul @busy reads() writes() grid <1> arguments [] {cost = #computing, schedule = {}}
+  %1 = plan.launch matmul @decoding reads(%w) writes() after(%0) grid <1> arguments [#kernel.address<0>] {cost = #cost, schedule = {}}
+  %2 = plan.launch matmul @decoding reads(%w) writes() after(%1) grid <1> arguments [#kernel.address<0>] {cost = #cost, schedule = {}}
+}
+
 // CHECK-LABEL: plan.entry @stored
 // CHECK: early grid
 plan.entry @stored {

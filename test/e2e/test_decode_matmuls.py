@@ -1,0 +1,177 @@
+"""Matmuls of few rows normalise those themselves, and fetch weights ahead of their wait."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+from bench.disassembly import disassemble, parse
+from bench.engine_file import read_cubins
+from harness import Case, assert_close, each_schedule
+from importing import evaluate_by_standard
+from scripts.program import Engine, dimension_flags
+from scripts.reference import MODEL_TOLERANCES, Reference, relative_error
+from transformers_as_text import transformer
+
+RMS, LAYER = "RMSNormalization(x, Gain)", "LayerNormalization(x, Gain, Shift)"
+KINDS = ["int4-weights", "fp8", "int8-weights", "nvfp4-weights", "mxfp4-weights", "int8"]
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def normalized_product(norm, rows=(1, 3, 19), depth=544, width=72, dtype="float16"):
+    """The depth ends inside a warp's step, and the columns inside a tile."""
+    shift = f"{dtype}[{depth}] Shift," if "Shift" in norm else ""
+    return Case(
+        "normalized_product",
+        f"""({dtype}[n,{depth}] x, {dtype}[{depth}] Gain, {shift} {dtype}[{depth},{width}] W) => (y) {{
+            h = {norm}  y = MatMul(h, W) }}""",
+        {"n": rows},
+        {"x": (-3, 5)},
+        opset=23,
+    )
+
+
+def quantize(ridgeline, folder, case, kind, *flags, gpu="h100"):
+    """Gives the engine, and the file of the model that it stands for."""
+    engine, data, saved = (
+        Engine(ridgeline, folder / "engine"),
+        folder / "data.npz",
+        folder / "q.onnx",
+    )
+    np.savez(data, **case.inputs(case.sizes()[-1]))
+    flags += ("--quantize", kind, "--calibration", data, "--all-layers", "--save-quantized", saved)
+    flags += ("--gpu", gpu, *dimension_flags(case.dimensions))
+    ridgeline("compile", case.write(folder), "-o", engine.path, *flags)
+    return engine, saved
+
+
+def assert_means_the_same(engine, saved, case, kind):
+    for sizes in case.sizes():
+        inputs = case.inputs(sizes)
+        if "fp4" in kind:
+            # ONNX Runtime has no FP4 on the CPU.
+            (expected,) = evaluate_by_standard(onnx.load(saved), inputs)
+        else:
+            expected = Reference(saved).run(inputs)["y"]
+        # The file rounds the norm to 16 bits before it quantizes, which tips a few codes.
+        error = relative_error(engine.run(inputs)["y"], expected)
+        assert error < MODEL_TOLERANCES["fp16"], sizes
+
+
+@pytest.mark.parametrize(
+    ("kind", "norm", "gpu"),
+    [
+        ("int4-weights", RMS, "h100"),
+        ("fp8", LAYER, "h100"),
+        ("int8-weights", LAYER, "a100"),
+        ("nvfp4-weights", RMS, "rtx5090"),
+        *(slow(kind, norm, gpu) for kind in KINDS for norm, gpu in [(RMS, "l4"), (LAYER, "b200")]),
+    ],
+)
+def test_a_norm_joins_a_quantized_matmul(ridgeline, tmp_path, kind, norm, gpu):
+    case = normalized_product(norm)
+    engine, saved = quantize(ridgeline, tmp_path, case, kind, "--variants", 1, gpu=gpu)
+    (launch,) = engine.inspect()["launches"]
+    assert launch["spill_bytes"] == 0
+    assert_means_the_same(engine, saved, case, kind)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rows", [(1, 3, 19), (1, 12, 37)])
+@pytest.mark.parametrize("kind", ["int4-weights", "int8-weights", "fp8"])
+def test_every_schedule_computes_its_rows(ridgeline, tmp_path, kind, rows):
+    case = normalized_product(LAYER, rows, depth=2080)
+    _, saved = quantize(ridgeline, tmp_path, case, kind, "--variants", 1)
+    splits = set()
+    for engine, launch in each_schedule(ridgeline, saved, "h100", "fp16", case.dimensions):
+        assert (len(engine.inspect()["launches"]), launch["spill_bytes"]) == (1, 0), launch
+        assert_means_the_same(engine, saved, case, kind)
+        splits.add(launch["schedule"]["split_k"])
+    assert len(splits) > 1
+
+
+@pytest.mark.parametrize("precision", ["fp32", slow("tf32")])
+def test_layer_norm_keeps_the_digits_of_fp32(ridgeline, tmp_path, precision):
+    case = replace(normalized_product(LAYER, depth=1000, dtype="float"), variants=1)
+    engine = case.compile(ridgeline, tmp_path, "h100", precision)
+    assert len(engine.inspect()["launches"]) == 1
+
+    model = onnx.load(engine.path.with_suffix(".onnx"))
+    gain, shift, weights = map(onnx.numpy_helper.to_array, model.graph.initializer)
+    x = np.random.default_rng(0).standard_normal((19, 1000)).astype(np.float32)
+    # A mean far above the deviation, and an outlier where a single pass would take its pivot.
+    x[::2] += 50
+    x[1::2, 0] = 3000
+    centred = x.astype(np.float64) - x.mean(1, np.float64, keepdims=True)
+    unit = centred / np.sqrt(centred.var(1, keepdims=True) + 1e-5)
+    expected = ((unit * gain + shift) @ weights).astype(np.float32)
+    assert_close(engine.run({"x": x}), {"y": expected}, precision)
+
+
+@pytest.mark.slow
+def test_variants_that_differ_in_fusion_share_their_weights(ridgeline, tmp_path):
+    case = normalized_product(RMS, rows=(1, 1, 256), width=2048)
+    alone, _ = quantize(ridgeline, tmp_path, case, "int4-weights", "--variants", 1)
+    weight_bytes = alone.inspect()["weight_bytes"]
+    engine, saved = quantize(ridgeline, tmp_path, case, "int4-weights")
+    last = len(engine.inspect()["variants"]) - 1
+    listings = (ridgeline("inspect", engine.path, "--json", "--variant", v) for v in (0, last))
+    launches = [len(json.loads(listing.stdout)["launches"]) for listing in listings]
+    assert (launches, engine.inspect()["weight_bytes"]) == ([1, 2], weight_bytes)
+    assert_means_the_same(engine, saved, case, "int4-weights")
+
+
+def count_launches_of_last_layer(engine):
+    roots = [launch["root"] for launch in engine.inspect()["launches"]]
+    first, second = (index for index, root in enumerate(roots) if root == "attention")
+    return second - first
+
+
+@pytest.mark.parametrize(
+    ("architecture", "kind", "tokens"),
+    [
+        slow("llama", "int4-weights", 2),
+        ("vit", "fp8", 8),
+        *(slow(name, kind, 32) for name in ("llama", "vit") for kind in KINDS),
+    ],
+)
+def test_a_quantized_layer_of_few_rows_is_five_launches(
+    ridgeline, tmp_path, architecture, kind, tokens
+):
+    case = transformer(architecture, layers=2, tokens=tokens)
+    engine, _ = quantize(ridgeline, tmp_path, case, kind)
+    assert count_launches_of_last_layer(engine) == 5
+    model = tmp_path / f"{case.name}.onnx"
+    ridgeline("verify", model, engine.path, "--launches", "--device", "sim", "--tolerance", 1)
+
+
+@pytest.mark.slow
+def test_so_is_one_that_came_as_matmul_n_bits(ridgeline, tmp_path):
+    case, model = transformer("llama", layers=2, tokens=2), tmp_path / "packed.onnx"
+    quantizer = MatMulNBitsQuantizer(onnx.load(case.write(tmp_path)), block_size=32)
+    quantizer.process()
+    onnx.save(quantizer.model.model, model)
+    engine = ridgeline.compile(model, tmp_path / "engine", "h100", "fp16")
+    assert count_launches_of_last_layer(engine) == 5
+    assert Reference(model).error_of(engine, case.inputs({})) < MODEL_TOLERANCES["fp16"]
+
+
+def test_weights_are_prefetched_before_the_wait(ridgeline, tmp_path):
+    case = Case(
+        "chain",
+        """(float16[1,256] x, float16[256,512] A, float16[512,256] B, float16[256,64] C) => (y) {
+            a = MatMul(x, A)  r = Relu(a)  b = MatMul(r, B)  s = Relu(b)  y = MatMul(s, C) }""",
+    )
+    engine = case.compile(ridgeline, tmp_path, "h100", "fp16")
+    middle = engine.inspect()["launches"][1]
+    code = parse(disassemble(read_cubins(engine.path)[middle["kernel"]]))
+    opcodes = [instruction.name.partition(".")[0] for instruction in code]
+    prefetch, wait, signal = map(opcodes.index, ["UBLKPF", "ACQBULK", "PREEXIT"])
+    assert prefetch < wait < signal < opcodes.index("HMMA")
+    ridgeline("run", engine.path, "--check")
