@@ -1,6 +1,7 @@
 // Makes edges programmatic, so that a launch is set up on the GPU while its predecessor still runs.
 
 #include "ridgeline/Dialect/Kernel/Prefetch.h"
+#include "ridgeline/Dialect/Kernel/Waiting.h"
 #include "ridgeline/Dialect/Plan/Plan.h"
 #include "ridgeline/Target/Roots/Schedules.h"
 #include "ridgeline/Transforms/Memory/Passes.h"
@@ -65,7 +66,10 @@ void addSignal(kernel::FuncOp function, plan::LaunchOp launch, kernel::FuncOp su
   auto mainloops = function.getOps<kernel::MainloopOp>();
   bool waitsForMemory = llvm::is_contained({getName(Bound::Memory), getName(Bound::Latency)},
                                            StringRef(launch.getCost().getBound()));
-  if (mainloops.empty() || (waitsForMemory && !successor.getOps<kernel::PrefetchOp>().empty()))
+  bool isWanted = waitsForMemory && !successor.getOps<kernel::PrefetchOp>().empty();
+  // At the start of a mainloop that waits by itself, the wait is still to come.
+  if (mainloops.empty() ||
+      (isWanted && !(*mainloops.begin())->hasAttr(kernel::awaitsItselfAttrName)))
     signalAtStart(function);
   else
     signalInEpilogue(*mainloops.begin());

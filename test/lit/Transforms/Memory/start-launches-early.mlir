@@ -48,7 +48,7 @@ kernel.func @storing attributes {threads = 32} {
 // CHECK-NEXT: kernel.prefetch
 // CHECK-NEXT: kernel.await_earlier
 // CHECK-NEXT: kernel.admit_later
-// CHECK-NOT: kernel.admit_later
+// CHECK-NEXT: kernel.mainloop
 kernel.func @decoding attributes {threads = 32} {
 ^bb0(%weights: memref<?xf32>):
   kernel.prefetch %weights pieces 2 stride 128 bytes 64 per_block 1 : memref<?xf32>
@@ -72,15 +72,31 @@ kernel.func @busy attributes {threads = 32} {
   kernel.yield
 }
 
+// Nor does one whose wait is still to come.
+// CHECK-LABEL: kernel.func @patient
+// CHECK-NOT: kernel.admit_later
+// CHECK: kernel.mainloop
+// CHECK-NEXT: ^bb0
+// CHECK-NEXT: kernel.admit_later
+kernel.func @patient attributes {threads = 32} {
+  %size = arith.constant 1 : i32
+  kernel.mainloop "attend" from "Attend.cuh"(%size : i32) {kernel.awaits_itself} epilogue {
+  ^bb0(%batch: i32, %row: i32, %column: i32, %sums: vector<8xf32>):
+  }
+  kernel.yield
+}
+
 // CHECK-LABEL: plan.entry @decode
-// CHECK-COUNT-2: early grid
+// CHECK-COUNT-4: early grid
 #computing = #kernel.cost<flops = 0, bytes = 0, bound = "compute", nanoseconds = 0>
 plan.entry @decode {
   %data = graph.mapped "w" at 0 : tensor<64xf32>
   %w = plan.weight %data : tensor<64xf32>
   %0 = plan.launch matmul @busy reads() writes() grid <1> arguments [] {cost = #computing, schedule = {}}
   %1 = plan.launch matmul @decoding reads(%w) writes() after(%0) grid <1> arguments [#kernel.address<0>] {cost = #cost, schedule = {}}
-  %2 = plan.launch matmul @decoding reads(%w) writes() after(%1) grid <1> arguments [#kernel.address<0>] {cost = #cost, schedule = {}}
+  %again = plan.launch matmul @decoding reads(%w) writes() after(%1) grid <1> arguments [#kernel.address<0>] {cost = #cost, schedule = {}}
+  %2 = plan.launch matmul @patient reads() writes() after(%again) grid <1> arguments [] {cost = #cost, schedule = {}}
+  %3 = plan.launch matmul @decoding reads(%w) writes() after(%2) grid <1> arguments [#kernel.address<0>] {cost = #cost, schedule = {}}
 }
 
 // CHECK-LABEL: plan.entry @stored
