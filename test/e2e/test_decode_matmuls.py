@@ -29,7 +29,8 @@ def normalized_product(norm, rows=(1, 3, 19), depth=544, width=72, dtype="float1
     shift = f"{dtype}[{depth}] Shift," if "Shift" in norm else ""
     return Case(
         "normalized_product",
-        f"""({dtype}[n,{depth}] x, {dtype}[{depth}] Gain, {shift} {dtype}[{depth},{width}] W) => (y) {{
+        f"""({dtype}[n,{depth}] x, {dtype}[{depth}] Gain, {shift}
+            {dtype}[{depth},{width}] W) => (y) {{
             h = {norm}  y = MatMul(h, W) }}""",
         {"n": rows},
         {"x": (-3, 5)},
@@ -148,7 +149,7 @@ def test_a_quantized_layer_of_few_rows_is_five_launches(
     engine, _ = quantize(ridgeline, tmp_path, case, kind)
     assert count_launches_of_last_layer(engine) == 5
     model = tmp_path / f"{case.name}.onnx"
-    ridgeline("verify", model, engine.path, "--launches", "--device", "sim", "--tolerance", 1)
+    ridgeline("verify", model, engine.path, "--launches", "--device", "sim")
 
 
 @pytest.mark.slow
