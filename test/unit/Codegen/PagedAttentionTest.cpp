@@ -137,6 +137,17 @@ TEST(PagedAttention, TouchesOnlyLiveRows) {
   EXPECT_NEAR(read - 197 * rowBytes, 2 * 768 * 2, 128);
 }
 
+TEST(PagedAttention, SplittingAddsLittleTraffic) {
+  llvm::json::Object counters =
+      PagedEngine({.heads = 32, .sharedHeads = 8, .context = 4096}).expectCorrect({{2047, 1}});
+  double bytes = 0;
+  for (const char *direction : {"global_read", "global_write"})
+    bytes += *counters.getObject(direction)->getNumber("distinct_bytes");
+  double share = bytes / (2048 * 2 * 8 * 64 * 2);
+  RecordProperty("share_of_live_cache", std::to_string(share));
+  EXPECT_LT(share, 1.05);
+}
+
 TEST(PagedAttention, ReportsBadTables) {
   PagedEngine engine({});
   auto expectRefused = [&](const char *name, int index, int32_t value, const char *message) {
