@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from bench import engine_file, engines, quantization
+from bench import engine_file, engines, generation, quantization
 from bench.disassembly import disassemble, find_mainloop
 from bench.narrow_share import narrow_share
 from bench.record import Record
+from decoders import Decoder
 from harness import Case
+from scripts.decoding import compile_decoder
 from scripts.program import Engine
 from scripts.reference import Reference
 
@@ -105,6 +107,34 @@ def test_two_depths_tell_the_layers_from_the_rest():
     # With 30 layers to read them, two values are stored that two layers compute in place.
     split = engines.split_launches(launches=155, layers=30, shallow_launches=13)
     assert split == {"launches_in_a_layer": 5, "launches_outside_layers": 5}
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_step_needs_its_matrices_and_no_table_that_it_only_looks_up_in(tmp_path, tied):
+    model = Decoder("gpt2", tied=tied).write(tmp_path)
+    layer, head = 4 * 64 * 64 + 2 * 64 * 128, 64 * 250
+    assert generation.needed_weight_bytes(model) == 2 * (2 * layer + head)
+    layers = [{"output": "logits", "wide": "no", "block": 64}]
+    scales = {"kind": "int4-weights", "inputs": [{"layers": layers}]}
+    assert generation.needed_weight_bytes(model, scales) == 4 * layer + head / 2 + 250 * 2.5
+
+
+def test_a_step_touches_its_weights_and_its_live_cache(ridgeline, tmp_path):
+    model, flags = Decoder().write(tmp_path), ["--gpu", "a100", "--precision", "fp16"]
+    engine = compile_decoder(ridgeline, model, tmp_path / "engine", 2, 256, *flags, "--variants=1")
+    weights = generation.needed_weight_bytes(model)
+    short, long = (generation.count_step(engine, weights, 1, context) for context in (16, 256))
+    assert long["cache_megabytes"] == round(256 * 2 * 2 * 32 * 2 / 1e6, 3)
+    assert short["touched_over_needed"] > 1
+    touched, cache = (long[key] - short[key] for key in ("touched_megabytes", "cache_megabytes"))
+    assert touched == pytest.approx(cache, rel=0.2)
+    assert long["layer"].count("paged_attention") == 1
+
+
+def test_the_longest_layer_of_a_step_counts():
+    roots = ["matmul", "paged_attention", "matmul"] * 3
+    roots.insert(5, "rowwise")
+    assert generation.count_launches(roots)["launches_in_a_layer"] == 4
 
 
 def test_a_job_replaces_only_its_own_row(tmp_path):
