@@ -59,8 +59,10 @@ int countRegisters(const AttentionProblem &problem, const AttentionSchedule &sch
   // `wgmma` still reads one tile's weights while the next one's scores arrive.
   if (schedule.family == Wgmma)
     return outputs + scores + scores / 2 + inputs + 32;
-  // Pages take a second address for each operand, and their numbers.
-  return outputs + scores + inputs + 48 + 16 * strips + (problem.paging ? 24 : 0);
+  // Pages take a second address for each operand, and their numbers. Operands of multiply-adds are
+  // floats, which ptxas loads well ahead.
+  return outputs + scores + inputs + 48 + 16 * strips + (problem.paging ? 24 : 0) +
+         (schedule.family == Fma ? 32 : 0);
 }
 
 /// What `setmaxnreg` leaves each computing thread. A lone warpgroup does not use it.

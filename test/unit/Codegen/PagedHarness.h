@@ -9,6 +9,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <ostream>
 #include <string>
 
 namespace ridgeline::test {
@@ -36,6 +37,10 @@ struct PagedLayer {
   std::string epilogue;
   /// What the engine may differ by, beyond the rounding of the weights.
   double epilogueTolerance = 0;
+
+  friend std::ostream &operator<<(std::ostream &stream, const PagedLayer &layer) {
+    return stream << layer.gpu << '_' << layer.type << '_' << layer.headSize;
+  }
 };
 
 struct PagedSequence {
