@@ -10,8 +10,10 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from bench.disassembly import disassemble, parse
 from bench.engine_file import read_cubins
+from decoders import ARCHITECTURES, Decoder
 from harness import Case, assert_close, each_schedule
 from importing import evaluate_by_standard
+from scripts.decoding import ReferenceDecoder, compile_decoder, generate
 from scripts.program import Engine, dimension_flags
 from scripts.reference import MODEL_TOLERANCES, Reference, relative_error
 from transformers_as_text import transformer
@@ -130,7 +132,7 @@ def test_variants_that_differ_in_fusion_share_their_weights(ridgeline, tmp_path)
 
 def count_launches_of_last_layer(engine):
     roots = [launch["root"] for launch in engine.inspect()["launches"]]
-    first, second = (index for index, root in enumerate(roots) if root == "attention")
+    first, second = (index for index, root in enumerate(roots) if "attention" in root)
     return second - first
 
 
@@ -148,8 +150,6 @@ def test_a_quantized_layer_of_few_rows_is_five_launches(
     case = transformer(architecture, layers=2, tokens=tokens)
     engine, _ = quantize(ridgeline, tmp_path, case, kind)
     assert count_launches_of_last_layer(engine) == 5
-    model = tmp_path / f"{case.name}.onnx"
-    ridgeline("verify", model, engine.path, "--launches", "--device", "sim")
 
 
 @pytest.mark.slow
@@ -161,6 +161,21 @@ def test_so_is_one_that_came_as_matmul_n_bits(ridgeline, tmp_path):
     engine = ridgeline.compile(model, tmp_path / "engine", "h100", "fp16")
     assert count_launches_of_last_layer(engine) == 5
     assert Reference(model).error_of(engine, case.inputs({})) < MODEL_TOLERANCES["fp16"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("flags", [[], ["--quantize", "int4-weights", "--quantize-tied"]])
+def test_a_step_has_five_launches_a_layer(ridgeline, tmp_path, architecture, flags):
+    model, saved = Decoder(architecture, tied=True).write(tmp_path), tmp_path / "saved.onnx"
+    saving = ["--all-layers", "--save-quantized", saved] if flags else []
+    engine = compile_decoder(
+        ridgeline, model, tmp_path / "engine", 4, 64, "--gpu", "h100", *flags, *saving
+    )
+    assert count_launches_of_last_layer(engine) == 5
+    prompts, reference = [[5, 9, 2], [7]], ReferenceDecoder(saved if flags else model)
+    for prompt, decoded in zip(prompts, generate(engine, prompts, 4), strict=True):
+        assert reference.error_of(prompt, decoded) < MODEL_TOLERANCES["fp16" if flags else "fp32"]
 
 
 def test_weights_are_prefetched_before_the_wait(ridgeline, tmp_path):

@@ -119,9 +119,13 @@ RL_DEVICE void unpackingSkinnyMatmul(const MatmulShape &shape, const OperandA &a
     cursorA.advance();
     depth += tileK;
   };
+  // Rows in shared memory are near enough to be read in their own step, which spares registers.
+  constexpr bool fetchesRowsAhead = !isComputed<OperandA>;
+  if constexpr (fetchesRowsAhead) {
 #pragma unroll
-  for (Stage &stage : stages)
-    fetchRows(stage);
+    for (Stage &stage : stages)
+      fetchRows(stage);
+  }
 
   StripSums<groups> sums[strips];
   // Unpacking takes time, so a warp skips the steps of which it has no part.
@@ -132,16 +136,20 @@ RL_DEVICE void unpackingSkinnyMatmul(const MatmulShape &shape, const OperandA &a
     for (Stage &stage : stages) {
       if (left <= 0)
         break;
+      Stage &rows = fetchesRowsAhead ? stage : stages[0];
+      if constexpr (!fetchesRowsAhead)
+        fetchRows(rows);
 #pragma unroll
       for (int eighth = 0; eighth < eighths; ++eighth) {
 #pragma unroll
         for (int strip = 0; strip < strips; ++strip)
           sums[strip].template add<Weights>(stage.codes[strip], eighth,
                                             stage.factors[strip][eighth * blocks / eighths],
-                                            stage.activations[eighth]);
+                                            rows.activations[eighth]);
       }
-      fetchWeights(stage, depth);
-      fetchRows(stage);
+      fetchWeights(stage, fetchesRowsAhead ? depth : depth + (config.stages - 1) * tileK);
+      if constexpr (fetchesRowsAhead)
+        fetchRows(stage);
       left -= tileK;
     }
   }

@@ -45,8 +45,8 @@ def FoldNormsPass : Pass<"fold-norms", "::mlir::func::FuncOp"> {
   let summary = "Moves a group that only normalises rows into the matmul group that reads them";
   let description = [{
     The gain goes into the weights, and the epilogue applies the statistics of each row. Where that
-    is not possible, or costs more than the launch that it saves, the norm's group records why.
-    Anything else between the norm and the matmul, such as quantization, keeps the two apart.
+    is not possible, as with quantization, a matmul of few rows takes the norm in front of it as it
+    is. If neither can be done, or pays, the norm's group records why.
   }];
   let options = [GpuOption];
 }
