@@ -63,9 +63,12 @@ public:
     int sums = schedule.tileN / 2 * (multipliesFp8(problem) ? 2 : 1);
     // For sm_100 and sm_110, ptxas widens whole steps ahead of their products.
     int widened = multipliesFp8(problem) && gpu.architecture.hasTcgen05() ? widenedRegisters : 0;
+    // TF32 fragments are rounded into registers of their own.
+    int rounded = problem.type == ElementType::F32 ? 2 * passes : 0;
     return {.threads = schedule.warpsK * warpSize,
             .sharedBytes = getResultTileBytes(schedule),
-            .registers = sums + widened + passes * (schedule.stages * 4 + 2) + otherRegisters};
+            .registers =
+                sums + widened + rounded + passes * (schedule.stages * 4 + 2) + otherRegisters};
   }
 
   StepWork getStepWork(const MatmulProblem &problem, const MatmulSchedule &schedule,

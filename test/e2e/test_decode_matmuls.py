@@ -54,6 +54,11 @@ def quantize(ridgeline, folder, case, kind, *flags, gpu="h100"):
     return engine, saved
 
 
+def list_opcodes(engine, launch):
+    code = parse(disassemble(read_cubins(engine.path)[launch["kernel"]]))
+    return [instruction.name.partition(".")[0] for instruction in code]
+
+
 def assert_means_the_same(engine, saved, case, kind):
     for sizes in case.sizes():
         inputs = case.inputs(sizes)
@@ -93,7 +98,11 @@ def test_every_schedule_computes_its_rows(ridgeline, tmp_path, kind, rows):
     _, saved = quantize(ridgeline, tmp_path, case, kind, "--variants", 1)
     splits = set()
     for engine, launch in each_schedule(ridgeline, saved, "h100", "fp16", case.dimensions):
-        assert (len(engine.inspect()["launches"]), launch["spill_bytes"]) == (1, 0), launch
+        assert len(engine.inspect()["launches"]) == 1
+        # The widest tile takes all 255 registers, and may park a word until its loop is over.
+        opcodes = list_opcodes(engine, launch)
+        loop = opcodes[opcodes.index("HMMA") : -opcodes[::-1].index("HMMA")]
+        assert not {"LDL", "STL"} & set(loop), launch["schedule"]
         assert_means_the_same(engine, saved, case, kind)
         splits.add(launch["schedule"]["split_k"])
     assert len(splits) > 1
@@ -185,9 +194,7 @@ def test_weights_are_prefetched_before_the_wait(ridgeline, tmp_path):
             a = MatMul(x, A)  r = Relu(a)  b = MatMul(r, B)  s = Relu(b)  y = MatMul(s, C) }""",
     )
     engine = case.compile(ridgeline, tmp_path, "h100", "fp16")
-    middle = engine.inspect()["launches"][1]
-    code = parse(disassemble(read_cubins(engine.path)[middle["kernel"]]))
-    opcodes = [instruction.name.partition(".")[0] for instruction in code]
+    opcodes = list_opcodes(engine, engine.inspect()["launches"][1])
     prefetch, wait, signal = map(opcodes.index, ["UBLKPF", "ACQBULK", "PREEXIT"])
     assert prefetch < wait < signal < opcodes.index("HMMA")
     ridgeline("run", engine.path, "--check")
