@@ -59,7 +59,8 @@ int64_t toCount(double value) {
 
 MatmulWork::MatmulWork(const MatmulProblem &problem, const MatmulSchedule &schedule, const Gpu &gpu,
                        const std::optional<Prologue> &prologue)
-    : gpu(&gpu), usesTensorCores(schedule.family != MatmulFamily::Fma),
+    : gpu(&gpu), usesTensorCores(schedule.family != MatmulFamily::Fma &&
+                                 (problem.type != ElementType::F32 || problem.tf32)),
       isPersistent(schedule.isPersistent()), storesByTma(schedule.tmaStore),
       splits(schedule.splitK) {
   Tiling tiling(problem, schedule);

@@ -25,13 +25,21 @@ struct Variant {
 constexpr Variant variants[] = {{16, 4, 8}, {32, 2, 16}, {32, 4, 8}, {32, 2, 8},
                                 {32, 2, 4}, {64, 2, 8},  {64, 2, 4}};
 
+/// Such a product runs on the FMA units, which keep up with DRAM for one group of rows.
+bool isExact(const MatmulProblem &problem) {
+  return problem.type == ElementType::F32 && !problem.tf32;
+}
+
 class SkinnyFamily final : public Family {
 public:
   std::optional<std::string> explainRefusal(const MatmulProblem &problem,
                                             const Gpu &gpu) const override {
-    if (problem.m.getTypical() > maxSkinnyRows)
-      return fmt::format("the result typically has more than {} rows", maxSkinnyRows);
-    if (auto reason = explainTensorCoreRefusal(problem, gpu))
+    if (int most = isExact(problem) ? groupRows : maxSkinnyRows; problem.m.getTypical() > most)
+      return fmt::format("the result typically has more than {} rows", most);
+    // Exact FP32 is loaded just as TF32 is.
+    MatmulProblem rounded = problem;
+    rounded.tf32 = problem.type == ElementType::F32;
+    if (auto reason = explainTensorCoreRefusal(rounded, gpu))
       return reason;
     if (std::holds_alternative<Im2colView>(problem.a))
       return "the skinny mainloop reads matrices, not images";
@@ -59,8 +67,8 @@ public:
                          const Gpu &gpu) const override {
     // A lane has four words of every 8 rows, and an address for them.
     int passes = (schedule.tileM + schedule.tileN) / 8;
-    // FP8 takes as many again, for short sums or for widened fragments.
-    int sums = schedule.tileN / 2 * (multipliesFp8(problem) ? 2 : 1);
+    // FP8 takes as many again, for short sums or for widened fragments. So does exact FP32.
+    int sums = schedule.tileN / 2 * (multipliesFp8(problem) || isExact(problem) ? 2 : 1);
     // For sm_100 and sm_110, ptxas widens whole steps ahead of their products.
     int widened = multipliesFp8(problem) && gpu.architecture.hasTcgen05() ? widenedRegisters : 0;
     // TF32 fragments are rounded into registers of their own.
@@ -75,10 +83,14 @@ public:
                        const Gpu &gpu) const override {
     // Loads pass through the same array as shared memory, and use half of each line that they
     // touch.
-    double rows = std::min<int64_t>(problem.m.getTypical(), schedule.tileM) + schedule.tileN;
-    return {.computeCycles =
-                getMmaSyncCycles(problem, schedule, gpu) * 2 * groupRows / schedule.tileM,
-            .sharedBytes = 2 * rows * schedule.warpsK * warpDepthBytes,
+    double rows = std::min<int64_t>(problem.m.getTypical(), schedule.tileM);
+    // In exact FP32, an element of A takes a shuffle, which costs as much as 32 multiply-adds.
+    double cycles =
+        isExact(problem)
+            ? rows * schedule.tileK * (schedule.tileN + warpSize) / gpu.architecture.fmaLanesPerSm
+            : getMmaSyncCycles(problem, schedule, gpu) * 2 * groupRows / schedule.tileM;
+    return {.computeCycles = cycles,
+            .sharedBytes = 2 * (rows + schedule.tileN) * schedule.warpsK * warpDepthBytes,
             .stepsAhead = schedule.stages};
   }
 
@@ -88,8 +100,9 @@ public:
     return {.header = "SkinnyMatmul.cuh",
             .callee = fmt::format(
                 "rl::skinnyMatmul<rl::SkinnyConfig{{.tileM = {}, .tileN = {}, .stages = {}, "
-                ".warpsK = {}, .overruns = {}}}>",
-                schedule.tileM, schedule.tileN, schedule.stages, schedule.warpsK, overruns),
+                ".warpsK = {}, .overruns = {}, .isExact = {}}}>",
+                schedule.tileM, schedule.tileN, schedule.stages, schedule.warpsK, overruns,
+                isExact(problem)),
             .arguments = {Operand(problem, MatmulOperand::A).describe(),
                           Operand(problem, MatmulOperand::B).describe()}};
   }

@@ -108,9 +108,9 @@ def test_every_schedule_computes_its_rows(ridgeline, tmp_path, kind, rows):
     assert len(splits) > 1
 
 
-@pytest.mark.parametrize("precision", ["fp32", slow("tf32")])
-def test_layer_norm_keeps_the_digits_of_fp32(ridgeline, tmp_path, precision):
-    case = replace(normalized_product(LAYER, depth=1000, dtype="float"), variants=1)
+@pytest.mark.parametrize(("precision", "rows"), [("fp32", 3), ("fp32", 12), slow("tf32", 3)])
+def test_layer_norm_keeps_the_digits_of_fp32(ridgeline, tmp_path, precision, rows):
+    case = replace(normalized_product(LAYER, (1, rows, 19), depth=1000, dtype="float"), variants=1)
     engine = case.compile(ridgeline, tmp_path, "h100", precision)
     assert len(engine.inspect()["launches"]) == 1
 

@@ -15,6 +15,8 @@ struct SkinnyConfig {
   int warpsK;
   /// Whether the depth may end inside a warp's step, whose rest must then be zeros.
   bool overruns;
+  /// Whether the operands are FP32 that may not be rounded to TF32.
+  bool isExact;
 };
 
 /// Deals out one step of a K-major operand, as `CopyPlan` does. Each warp takes its own 64 bytes of
@@ -51,6 +53,84 @@ RL_DEVICE void fetchFragments(unsigned (&words)[passes][4], Cursor &cursor) {
   cursor.advance();
 }
 
+/// A warp's sums over its own depths, on the tensor cores.
+template <SkinnyConfig config, class A, class B>
+class WarpSums {
+public:
+  RL_DEVICE void add(const unsigned (&wordsA)[config.tileM / 8][4],
+                     const unsigned (&wordsB)[config.tileN / 8][4], int /*height*/) {
+    SumOf<A> products[config.tileN / 2] = {};
+    SumOf<A> *target = hasShortSums<A> ? products : sums;
+#pragma unroll
+    for (int word = 0; word < 4; word += 2) {
+      // With 8 rows, the lower half of the instruction repeats them, and its sums are dropped.
+      const unsigned *upper = wordsA[0], *lower = wordsA[config.tileM / 8 - 1];
+      unsigned rows[4] = {prepare(upper[word]), prepare(lower[word]), prepare(upper[word + 1]),
+                          prepare(lower[word + 1])};
+#pragma unroll
+      for (int pass = 0; pass < config.tileN / 8; ++pass) {
+        unsigned columns[2] = {prepare(wordsB[pass][word]), prepare(wordsB[pass][word + 1])};
+        mmaSync<A, B>(target + pass * 4, rows, columns);
+      }
+    }
+    if constexpr (hasShortSums<A>)
+      promote(sums, products);
+  }
+
+  template <class Result>
+  RL_DEVICE void store(int firstRow) const {
+    Result::storeFragments(firstRow, 0, sums);
+  }
+
+private:
+  RL_DEVICE static unsigned prepare(unsigned word) {
+    return isSame<A, float> ? roundToTf32(word) : word;
+  }
+
+  SumOf<A> sums[config.tileN / 2] = {};
+};
+
+/// The same on the FMA units. A lane keeps its columns and depths, and gets those depths of each of
+/// the `height` rows from the lane that loaded them.
+template <SkinnyConfig config>
+  requires(config.isExact)
+class WarpSums<config, float, float> {
+  static constexpr int rows = 8, passes = config.tileN / 8;
+  static_assert(config.tileM == rows);
+
+public:
+  RL_DEVICE void add(const unsigned (&wordsA)[1][4], const unsigned (&wordsB)[passes][4],
+                     int height) {
+#pragma unroll
+    for (int row = 0; row < rows; ++row) {
+      if (row > 0 && row >= height)
+        break;
+#pragma unroll
+      for (int word = 0; word < 4; ++word) {
+        float x = __uint_as_float(__shfl_sync(~0u, wordsA[0][word], row * 4 + threadIdx.x % 4));
+#pragma unroll
+        for (int pass = 0; pass < passes; ++pass)
+          sums[row][pass] = fmaf(x, __uint_as_float(wordsB[pass][word]), sums[row][pass]);
+      }
+    }
+  }
+
+  template <class Result>
+  RL_DEVICE void store(int firstRow) const {
+#pragma unroll
+    for (int index = 0; index < rows * passes; ++index) {
+      float sum = sums[index / passes][index % passes];
+      sum += __shfl_xor_sync(~0u, sum, 1);
+      sum += __shfl_xor_sync(~0u, sum, 2);
+      if (threadIdx.x % 4 == 0)
+        *Result::at(firstRow + index / passes, index % passes * 8 + threadIdx.x % 32 / 4) = sum;
+    }
+  }
+
+private:
+  float sums[rows][passes] = {};
+};
+
 /// A block computes `tileM` x `tileN` results, and its warps share the depth. Registers hold
 /// `stages` steps, each of which is loaded again as soon as it is multiplied. The loop has no
 /// barrier.
@@ -81,10 +161,8 @@ RL_DEVICE void skinnyMatmul(const MatmulShape &shape, const OperandA &a, const S
   for (auto &words : wordsA)
     fetchFragments<readingOfA, config.overruns>(words, cursorA);
 
-  auto prepare = [](unsigned word) __attribute__((always_inline)) {
-    return isSame<A, float> ? roundToTf32(word) : word;
-  };
-  SumOf<A> sums[config.tileN / 2] = {};
+  int height = min(config.tileM, shape.m - origin.row);
+  WarpSums<config, A, B> sums;
   // A warp skips the steps of which it has no part. Without that branch between the stages, ptxas
   // would put off all their loads to the end of a turn, and none would be in flight meanwhile.
   int left = range.end - range.first - int(threadIdx.x / 32 * 4 * PlanA::access.width);
@@ -94,23 +172,7 @@ RL_DEVICE void skinnyMatmul(const MatmulShape &shape, const OperandA &a, const S
     for (int stage = 0; stage < config.stages; ++stage, left -= PlanA::depth) {
       if (left <= 0)
         break;
-      SumOf<A> products[config.tileN / 2] = {};
-      SumOf<A> *target = hasShortSums<A> ? products : sums;
-#pragma unroll
-      for (int word = 0; word < 4; word += 2) {
-        // With 8 rows, the lower half of the instruction repeats them, and its sums are dropped.
-        const unsigned *upper = wordsA[stage][0], *lower = wordsA[stage][PlanA::passes - 1];
-        unsigned rows[4] = {prepare(upper[word]), prepare(lower[word]), prepare(upper[word + 1]),
-                            prepare(lower[word + 1])};
-#pragma unroll
-        for (int pass = 0; pass < PlanB::passes; ++pass) {
-          const unsigned *words = wordsB[stage][pass];
-          unsigned columns[2] = {prepare(words[word]), prepare(words[word + 1])};
-          mmaSync<A, B>(target + pass * 4, rows, columns);
-        }
-      }
-      if constexpr (hasShortSums<A>)
-        promote(sums, products);
+      sums.add(wordsA[stage], wordsB[stage], height);
       fetchFragments<Reading::Once, config.overruns>(wordsB[stage], cursorB);
       fetchFragments<readingOfA, config.overruns>(wordsA[stage], cursorA);
     }
@@ -119,10 +181,10 @@ RL_DEVICE void skinnyMatmul(const MatmulShape &shape, const OperandA &a, const S
   // Each warp fills a plane, and the planes lie one below the other. A tile of 16 columns takes
   // half of each row, and its depth is never split.
   using Result = ResultTile<config.tileM, (config.tileN + 31) / 32 * 32, config.warpsK, SumOf<A>>;
-  Result::storeFragments(threadIdx.x / 32 * config.tileM, 0, sums);
+  sums.template store<Result>(threadIdx.x / 32 * config.tileM);
   __syncthreads();
   if (split.template combine<threads>(Result(), shape.m - origin.row))
-    Result::template drainPart<threads>(shape, origin, 0, min(config.tileM, shape.m - origin.row),
+    Result::template drainPart<threads>(shape, origin, 0, height,
                                         min(config.tileN, shape.n - origin.column), epilogue,
                                         threadIdx.x);
 }

@@ -417,6 +417,15 @@ TEST(Skinny, SymbolicBatchesOfTf32) {
   check(MatmulFamily::Skinny, problem, 2);
 }
 
+TEST(Skinny, EveryScheduleOfExactFp32) {
+  const Gpu &gpu = getGpu("a100");
+  MatmulProblem problem = makeMatmul(makeSymbol("m", 1, 7, 64), 75, 1300, f32);
+  for (int splitK : {1, 3})
+    expectCorrect(problem, sample(listSchedules(MatmulFamily::Skinny, problem, gpu, splitK)), gpu);
+  check(MatmulFamily::Skinny, makeMatmul(1, 9, 4, f32), 1,
+        [](int64_t, int) { return 1 + 0x1p-11f; });
+}
+
 TEST(Skinny, RoundsToTf32) {
   check(
       MatmulFamily::Skinny, makeMatmul(9, 9, 4, f32, true), 1,
