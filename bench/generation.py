@@ -34,6 +34,7 @@ BITS = {"int4-weights": (4, 16 + 4), "nvfp4-weights": (4, 8), "fp8": (8, 0)}
 # The model, the kind, the GPU, and the sequences in the step with the tokens that each then has.
 STEPS = [
     ("llama-1b", "fp16", "h100", 1, 1024),
+    ("llama-1b", "fp16", "h100", 32, 256),
     ("gpt2", "fp16", "h100", 1, 1024),
     ("smollm2", "fp16", "a100", 1, 1024),
     ("smollm2", "fp16", "b200", 1, 1024),
@@ -141,7 +142,14 @@ def measure_step(name: str, kind: str, gpu: str, batch: int, context: int) -> Ro
         if kind == "fp8-cache":
             flags += ["--kv-cache", "fp8"]
         if kind in BITS:
-            flags += ["--quantize", kind, "--plain-rounding", "--save-scales", scales]
+            flags += [
+                "--quantize",
+                kind,
+                "--all-layers",
+                "--plain-rounding",
+                "--save-scales",
+                scales,
+            ]
         if kind == "fp8":
             flags += ["--calibration", write_calibration(folder)]
         program = Program(RIDGELINE, timeout_seconds=3600)

@@ -23,10 +23,14 @@ class Decoded:
     ids: list[int]
     logits: NDArray[np.float32]
 
-    def margins(self) -> NDArray[np.float32]:
-        """By how much the greatest logit of each row leads the next."""
-        second, first = np.sort(self.logits)[:, -2:].T
-        return np.asarray(first - second)
+    def error_from(self, exact: "Decoded") -> float:
+        """The relative L2 error of the logits, less each row's mean, which changes no choice.
+
+        GPT-2's lie around -100, which would hide most of an error.
+        """
+        both = self.logits, exact.logits
+        actual, expected = (rows - rows.mean(axis=1, keepdims=True, dtype="f8") for rows in both)
+        return relative_error(actual, expected)
 
 
 def compile_decoder(
@@ -115,10 +119,4 @@ class ReferenceDecoder:
         return self.greedy(prompt, len(ids), ids).logits
 
     def error_of(self, prompt: Sequence[int], decoded: Decoded) -> float:
-        """The relative L2 error of the logits, less each row's mean, which changes no choice.
-
-        GPT-2's lie around -100, which would hide most of an error.
-        """
-        both = decoded.logits, self.logits_of(prompt, decoded.ids)
-        actual, expected = (rows - rows.mean(axis=1, keepdims=True, dtype="f8") for rows in both)
-        return relative_error(actual, expected)
+        return decoded.error_from(self.greedy(prompt, len(decoded.ids), decoded.ids))

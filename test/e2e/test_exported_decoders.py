@@ -42,16 +42,14 @@ def reference_for(model, folder):
 
 
 def check(reference, prompt, decoded, precision):
-    error, expected = (
-        reference.error_of(prompt, decoded),
-        reference.greedy(prompt, len(decoded.ids)),
-    )
-    same = decoded.ids == expected.ids
-    print(f"error {error:.1e}, same tokens: {same}, least margin {expected.margins().min():.1e}")
+    """The reference follows the engine's tokens. If it would choose each, they are its own too."""
+    expected = reference.greedy(prompt, len(decoded.ids), decoded.ids)
+    error, chosen = decoded.error_from(expected), expected.logits.argmax(axis=1)
+    print(f"error {error:.1e}, {sum(chosen == decoded.ids)} of {len(chosen)} choices the same")
     assert error < MODEL_TOLERANCES[precision]
     assert decoded.ids == decoded.logits.argmax(axis=1).tolist()
     if precision == "fp32":
-        assert decoded.ids == expected.ids
+        assert decoded.ids == chosen.tolist()
 
 
 @pytest.mark.parametrize(
@@ -80,9 +78,7 @@ def test_a_tiny_export(ridgeline, real_model, tmp_path, name, precision):
         ("smollm2-genai-int4-cpu", "fp16", None),
     ],
 )
-def test_32_tokens_of_a_pretrained_model(
-    real_model, ridgeline, monkeypatch, name, precision, quantize
-):
+def test_a_pretrained_model(real_model, ridgeline, monkeypatch, name, precision, quantize):
     # The tiny models run under the simulator's checks, which are too slow for these.
     monkeypatch.delenv("RIDGELINE_SIM_CHECK")
     model, program = real_model(name), replace(ridgeline, timeout_seconds=3600)
@@ -95,6 +91,7 @@ def test_32_tokens_of_a_pretrained_model(
         if quantize:
             flags += ["--quantize", quantize, "--all-layers", "--save-quantized", saved]
         engine = compile_decoder(program, model, folder / "engine", 1, 64, *flags)
-        [decoded] = generate(engine, [prompt], 32)
+        # The simulator takes several times as long to unpack 4-bit weights.
+        [decoded] = generate(engine, [prompt], 8 if quantize or "int4" in name else 32)
         print(repr(tokenizer.decode(decoded.ids)))
         check(reference_for(saved if quantize else model, folder), prompt, decoded, precision)
