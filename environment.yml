@@ -61,3 +61,5 @@ dependencies:
       # To read photos and text, in the accuracy benchmark and the calibration example.
       - pillow==12.3.0
       - tokenizers==0.23.3
+      # The chat example applies a model's template with it.
+      - jinja2==3.1.6

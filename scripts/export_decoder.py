@@ -40,6 +40,12 @@ TINY_MODELS: dict[str, dict[str, Any]] = {
     "mistral": {**GATED, "sliding_window": 20},
     "qwen2": {**GATED, "tie_word_embeddings": True},
     "qwen3": GATED,
+    # Soft caps; joined weights; a partial rotation; positions from the mask; and ALiBi.
+    "gemma2": {**GATED, "sliding_window": 10, "query_pre_attn_scalar": 16, "pad_token_id": 0},
+    "phi3": {**GATED, "pad_token_id": 0},
+    "gptj": {**TINY, "rotary_dim": 8},
+    "opt": {**TINY, "ffn_dim": 128, "word_embed_proj_dim": 64, "init_std": 0.15},
+    "bloom": TINY,
 }
 
 

@@ -63,6 +63,11 @@ DECODERS = {
         "tiny-mistral": ["optimum"],
         "tiny-qwen2": ["optimum"],
         "tiny-qwen3": ["optimum"],
+        "tiny-gemma2": ["optimum"],
+        "tiny-phi3": ["optimum"],
+        "tiny-gptj": ["optimum"],
+        "tiny-opt": ["optimum"],
+        "tiny-bloom": ["optimum"],
         "gpt2": ["optimum"],
         "smollm2": ["optimum", "genai-int4-cpu"],
     }.items()

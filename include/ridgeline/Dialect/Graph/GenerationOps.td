@@ -48,12 +48,12 @@ def Graph_SampleOp : Graph_Op<"sample"> {
     `logits` are [rows, n] floats of 16 or 32 bits. The other operands have an element for each row:
     an `f32` temperature, an `i32` k, an `f32` p and an `i64` seed.
 
-    A temperature of 0 takes the first of the greatest logits. Otherwise the row's weights are the
-    softmax of logits / temperature. If k is from 1 to n, only logits at least as great as the kth
-    greatest stay. If p is below 1, of those only the greatest stay, down to the first at which their
-    weights reach the share p. Equal logits stay or go together. One of the rest is drawn in proportion
-    to its weight, as a function of the seed alone. A NaN counts as minus infinity, and a row that has
-    nothing greater gives -1.
+    A temperature that is not a positive normal number, such as 0, takes the first of the greatest
+    logits. Otherwise the row's weights are the softmax of logits / temperature. If k is from 1 to
+    n, only logits at least as great as the kth greatest stay. If p is below 1, of those only the
+    greatest stay, down to the first at which their weights reach the share p. Equal logits stay or
+    go together. One of the rest is drawn in proportion to its weight, as a function of the seed
+    alone. A NaN counts as minus infinity, and a row that has nothing greater gives -1.
   }];
   let arguments = (ins Graph_Tensor:$logits, Graph_Tensor:$temperatures, Graph_Tensor:$top_k,
                        Graph_Tensor:$top_p, Graph_Tensor:$seeds);

@@ -93,8 +93,9 @@ def Kernel_BlockIdOp : Kernel_Op<"block_id", [Pure]> {
 def Kernel_AwaitEarlierOp : Kernel_Op<"await_earlier", [HasParent<"FuncOp">]> {
   let summary = "Waits until the launches that this one depends on have ended";
   let description = [{
-    It is a function's first op. `buffers` are the parameters whose memory those launches may be
-    using until then, so that no access to them may be moved ahead of the wait.
+    Only prefetches of weights come before it in a function. `buffers` are the parameters whose
+    memory those launches may be using until then, so that no access to them may be moved ahead of
+    the wait. A mainloop may put the wait off (`Waiting.h`).
   }];
   let arguments = (ins Variadic<AnyMemRef>:$buffers);
   let assemblyFormat = "attr-dict ($buffers^ `:` type($buffers))?";
