@@ -1,9 +1,11 @@
 // RUN: ridgeline-opt %s --simplify-ops | FileCheck %s
 
-#past = #graph.symbol<"past", 0:15:31>
-!keys = tensor<?xi64, #graph.dims<#past + 1>>
-!flags = tensor<?xi1, #graph.dims<#past + 1>>
-!bytes = tensor<?xi8, #graph.dims<#past + 1>>
+#n = #graph.symbol<"n", 1:200:256>
+#m = #graph.symbol<"m", 1:32:32>
+!keys = tensor<?xi64, #graph.dims<#n>>
+!flags = tensor<?xi1, #graph.dims<#n>>
+!bytes = tensor<?xi8, #graph.dims<#m>>
+!few = tensor<?xi1, #graph.dims<#m>>
 
 // The last token sees every key, but not every key is before it.
 // CHECK-LABEL: func.func @causal
@@ -11,9 +13,9 @@
 // CHECK:         %[[ALL:.*]] = graph.broadcast %[[TRUE]]
 // CHECK:         %[[SOME:.*]] = graph.compare lt
 // CHECK:         return %[[ALL]], %[[SOME]]
-func.func @causal() -> (!flags, !flags) {
+func.func @causal(%sized: !keys) -> (!flags, !flags) {
   %key = graph.iota axis 0 : !keys
-  %past = graph.dim_values <#past> : tensor<i64>
+  %past = graph.dim_values <#n - 1> : tensor<i64>
   %pasts = graph.broadcast %past : tensor<i64> -> !keys
   %all = graph.compare le %key, %pasts : !keys
   %some = graph.compare lt %key, %pasts : !keys
@@ -37,11 +39,11 @@ func.func @gathers(%data: !keys) -> (!keys, !keys) {
 // 31 + 100 wraps in 8 bits.
 // CHECK-LABEL: func.func @wraps
 // CHECK:         graph.compare gt
-func.func @wraps() -> !flags {
+func.func @wraps(%sized: !bytes) -> !few {
   %key = graph.iota axis 0 : !bytes
   %step = graph.constant dense<100> : tensor<i8>
   %steps = graph.broadcast %step : tensor<i8> -> !bytes
   %sum = graph.binary add %key, %steps : !bytes
   %greater = graph.compare gt %sum, %key : !bytes
-  return %greater : !flags
+  return %greater : !few
 }
