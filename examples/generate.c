@@ -1,5 +1,5 @@
-/* Continues two prompts together from C, and prints each token as it comes. The first is greedy. The
- * second is sampled, and joins while the first is under way.
+/* Continues two prompts together from C, and prints each token as it comes. The first is greedy.
+ * The second is sampled, and joins while the first is under way.
  *
  *   generate model.engine [cuda | cuda:N | sim | auto]
  */

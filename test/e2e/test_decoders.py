@@ -6,9 +6,9 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+from one_layer import write_one_layer
 
 from decoders import ARCHITECTURES, FORMS, Decoder
-from one_layer import write_one_layer
 from scripts.decoding import ReferenceDecoder, compile_decoder, generate
 from scripts.program import Engine
 from scripts.reference import MODEL_TOLERANCES, Reference, relative_error
@@ -73,7 +73,8 @@ SPELLINGS = {
     # A soft cap, ALiBi from a count of the mask, a table of distances, and a stored pattern.
     "scores": {
         "scores": """small = Div(products, cap)  bent = Tanh(small)  capped = Mul(bent, cap)
-            counts = CumSum(attention_mask, one)  real = Cast<to=1>(counts)  alibi = Mul(slopes, real)
+            counts = CumSum(attention_mask, one)  real = Cast<to=1>(counts)
+            alibi = Mul(slopes, real)
             apart = Sub(rows, columns)  near = Clip(apart, zero, five)
             learnt = Gather<axis=1>(buckets, near)  biased = Sum(capped, alibi, learnt)
             own = Slice(pattern, from_past, to_total, at2)  allowed = Slice(own, at0, to_total, at3)

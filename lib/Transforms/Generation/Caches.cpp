@@ -114,6 +114,5 @@ bool generation::extendsCache(Value result, const CacheUse &use, const Expr &pas
                    [](const Expr &head, const Expr &key, const Expr &element) {
                      return Exprs{0, head, key, element};
                    });
-  return kept && kept->past == use.past && kept->scale == 1 &&
-         kept->fresh == use.fresh;
+  return kept && kept->past == use.past && kept->scale == 1 && kept->fresh == use.fresh;
 }

@@ -74,8 +74,9 @@ private:
     Type type = getElementType(op->getResult(0));
     Values results, lhs = list(op->getOperand(0));
     if (isa<CastOp>(op))
-      return isa<FloatType>(type) ? llvm::map_to_vector<4>(lhs, [&](double x) { return roundTo(type, x); })
-                                  : Values();
+      return isa<FloatType>(type)
+                 ? llvm::map_to_vector<4>(lhs, [&](double x) { return roundTo(type, x); })
+                 : Values();
     for (double rhs : list(op->getOperand(1)))
       for (double element : lhs) {
         std::optional<double> result = apply(op, element, rhs);
