@@ -31,8 +31,10 @@ def find_python(given: Path | None) -> Path:
     probe = "import ensurepip, sys; assert sys.version_info >= (3, 12); print(sys.executable)"
     for python in [path for folder in folders for path in sorted(folder.glob("python3.1[2-9]"))]:
         result = subprocess.run([python, "-c", probe], capture_output=True, text=True)
-        if result.returncode == 0:
-            return Path(result.stdout.strip())
+        # A version manager's shim may hand over to the build's Python.
+        found = Path(result.stdout.strip())
+        if result.returncode == 0 and not found.resolve().is_relative_to(DEPS):
+            return found
     raise SetupError("found no Python 3.12 or later but the build's own; name one with --python")
 
 
