@@ -1,5 +1,6 @@
 """Matmuls of few rows normalise those themselves, and fetch weights ahead of their wait."""
 
+import itertools
 import json
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import onnx
 import pytest
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-from bench.disassembly import disassemble, parse
+from bench.disassembly import disassemble, find_mainloop, parse
 from bench.engine_file import read_cubins
 from decoders import ARCHITECTURES, Decoder
 from harness import Case, assert_close, each_schedule
@@ -198,3 +199,20 @@ def test_weights_are_prefetched_before_the_wait(ridgeline, tmp_path):
     prefetch, wait, signal = map(opcodes.index, ["UBLKPF", "ACQBULK", "PREEXIT"])
     assert prefetch < wait < signal < opcodes.index("HMMA")
     ridgeline("run", engine.path, "--check")
+
+
+@pytest.mark.parametrize(("gpu", "rows"), [("h100", 1), ("a100", 16), slow("b200", 16)])
+def test_each_stage_is_loaded_again_before_the_next_is_multiplied(ridgeline, tmp_path, gpu, rows):
+    text = f"(float16[{rows},8192] x, float16[8192,2048] W) => (y) {{ y = MatMul(x, W) }}"
+    engine = Case("deep", text).compile(ridgeline, tmp_path, gpu, "fp16")
+    (launch,) = engine.inspect()["launches"]
+    schedule = launch["schedule"]
+    assert schedule["family"] == "skinny"
+    loads = (schedule["tile_m"] + schedule["tile_n"]) // 8
+
+    opcodes = list_opcodes(engine, launch)
+    assert opcodes[: opcodes.index("HMMA")].count("LDG") == schedule["stages"] * loads
+    turn = find_mainloop(disassemble(read_cubins(engine.path)[launch["kernel"]])).turn
+    runs = itertools.groupby((each.opcode for each in turn), key=lambda opcode: opcode == "BRA")
+    steps = [run for run in (list(run) for _, run in runs) if "HMMA" in run]
+    assert [step.count("LDG") for step in steps] == [loads] * schedule["stages"]

@@ -115,6 +115,13 @@ public:
             line < linesLeft && elementsLeft > 0 ? count : 0};
   }
 
+  /// For a caller that knows the step to lie within the depth.
+  RL_DEVICE bool hasRow(int pass) const
+    requires(Plan::isKMajor)
+  {
+    return pass * Plan::linesPerPass < rowsLeft;
+  }
+
   RL_DEVICE void advance() {
     address += (long long)Plan::depth * depthStride;
     depthLeft -= Plan::depth;

@@ -23,6 +23,12 @@ RL_DEVICE int countTiles(int extent, int tile) {
   return (unsigned(extent) + tile - 1) / tile;
 }
 
+/// The shuffle proves to ptxas that the index is uniform, as descriptors have to be. Branches on
+/// it then leave the warp converged.
+RL_DEVICE int getUniformWarp() {
+  return __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
+}
+
 /// Where a block's tile lies in the result.
 struct TileOrigin {
   int flatBatch;

@@ -39,16 +39,18 @@ struct FragmentPlan {
   }
 };
 
-/// Starts to load the cursor's step into `words`, and advances the cursor. What does not exist
-/// becomes zero if it `clears`, and otherwise keeps its value.
-template <Reading reading, bool clears, int passes, class Cursor>
+/// Starts to load the cursor's step into `words`, and advances the cursor. If the step
+/// `mayOverrun` the depth, what does not exist becomes zero. If not, only rows can be missing, and
+/// they keep their values.
+template <Reading reading, bool mayOverrun, int passes, class Cursor>
 RL_DEVICE void fetchFragments(unsigned (&words)[passes][4], Cursor &cursor) {
 #pragma unroll
   for (int pass = 0; pass < passes; ++pass) {
     auto piece = cursor.get(pass);
-    if constexpr (clears)
+    if constexpr (mayOverrun)
       words[pass][0] = words[pass][1] = words[pass][2] = words[pass][3] = 0;
-    loadWords<reading>(words[pass], piece.address, piece.count != 0);
+    loadWords<reading>(words[pass], piece.address,
+                       mayOverrun ? piece.count != 0 : cursor.hasRow(pass));
   }
   cursor.advance();
 }
@@ -63,10 +65,11 @@ public:
     SumOf<A> *target = hasShortSums<A> ? products : sums;
 #pragma unroll
     for (int word = 0; word < 4; word += 2) {
-      // With 8 rows, the lower half of the instruction repeats them, and its sums are dropped.
+      // With 8 rows, the lower half of the instruction is zeros, and its sums are dropped.
       const unsigned *upper = wordsA[0], *lower = wordsA[config.tileM / 8 - 1];
-      unsigned rows[4] = {prepare(upper[word]), prepare(lower[word]), prepare(upper[word + 1]),
-                          prepare(lower[word + 1])};
+      unsigned lowerMask = config.tileM == 8 ? ~ones : ones;
+      unsigned rows[4] = {prepare(upper[word]) & ones, prepare(lower[word]) & lowerMask,
+                          prepare(upper[word + 1]) & ones, prepare(lower[word + 1]) & lowerMask};
 #pragma unroll
       for (int pass = 0; pass < config.tileN / 8; ++pass) {
         unsigned columns[2] = {prepare(wordsB[pass][word]), prepare(wordsB[pass][word + 1])};
@@ -87,6 +90,9 @@ private:
     return isSame<A, float> ? roundToTf32(word) : word;
   }
 
+  /// A mask that ptxas cannot fold. A fragment needs adjacent registers, where ptxas gathers plain
+  /// copies anew for each instruction, but puts computed values once. TF32's are computed anyway.
+  unsigned ones = isSame<A, float> ? ~0u : __ballot_sync(~0u, true);
   SumOf<A> sums[config.tileN / 2] = {};
 };
 
@@ -149,33 +155,41 @@ RL_DEVICE void skinnyMatmul(const MatmulShape &shape, const OperandA &a, const S
   DepthRange range = split.template getRange<PlanA::depth>(shape.k);
   Cursor<PlanB, StridedOperand<B>> cursorB(b, origin, origin.column, shape.n, range.end,
                                            range.first);
-  unsigned wordsB[config.stages][PlanB::passes][4] = {};
+  unsigned wordsB[config.stages][PlanB::passes][4];
 #pragma unroll
   for (auto &words : wordsB)
-    fetchFragments<Reading::Once, config.overruns>(words, cursorB);
+    fetchFragments<Reading::Once, /*mayOverrun=*/true>(words, cursorB);
   Cursor<PlanA, StridedOperand<A>> cursorA(
       prepareRows<config.tileM, threads>(a, shape, origin, range), origin, origin.row, shape.m,
       range.end, range.first);
-  unsigned wordsA[config.stages][PlanA::passes][4] = {};
+  unsigned wordsA[config.stages][PlanA::passes][4];
 #pragma unroll
   for (auto &words : wordsA)
-    fetchFragments<readingOfA, config.overruns>(words, cursorA);
+    fetchFragments<readingOfA, /*mayOverrun=*/true>(words, cursorA);
 
   int height = min(config.tileM, shape.m - origin.row);
   WarpSums<config, A, B> sums;
-  // A warp skips the steps of which it has no part. Without that branch between the stages, ptxas
-  // would put off all their loads to the end of a turn, and none would be in flight meanwhile.
-  int left = range.end - range.first - int(threadIdx.x / 32 * 4 * PlanA::access.width);
+  // A warp leaves the loop with its last load. Without that branch between the stages, ptxas would
+  // put off all their loads to the end of a turn, and none would be in flight meanwhile.
+  int depth = range.end - range.first - getUniformWarp() * 4 * PlanA::access.width;
+  constexpr int turnDepth = config.stages * PlanA::depth;
 #pragma unroll 1
-  while (left > 0) {
+  for (int left = depth - turnDepth; left > 0; left -= turnDepth) {
 #pragma unroll
-    for (int stage = 0; stage < config.stages; ++stage, left -= PlanA::depth) {
-      if (left <= 0)
-        break;
+    for (int stage = 0; stage < config.stages; ++stage) {
+      if (left <= stage * PlanA::depth)
+        goto drain;
       sums.add(wordsA[stage], wordsB[stage], height);
       fetchFragments<Reading::Once, config.overruns>(wordsB[stage], cursorB);
       fetchFragments<readingOfA, config.overruns>(wordsA[stage], cursorA);
     }
+  }
+drain:
+  // Whichever stage it left at, each holds one step that is still to be multiplied.
+#pragma unroll
+  for (int stage = 0; stage < config.stages; ++stage) {
+    if (stage * PlanA::depth < depth)
+      sums.add(wordsA[stage], wordsB[stage], height);
   }
 
   // Each warp fills a plane, and the planes lie one below the other. A tile of 16 columns takes

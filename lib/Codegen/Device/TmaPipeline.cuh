@@ -81,9 +81,4 @@ struct TileWalk {
   unsigned end;
 };
 
-/// The shuffle proves to ptxas that the index is uniform, as descriptors have to be.
-RL_DEVICE int getUniformWarp() {
-  return __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
-}
-
 } // namespace rl

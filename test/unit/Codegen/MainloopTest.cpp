@@ -400,6 +400,18 @@ TEST(Skinny, DepthOfWholeTurns) {
   expectCorrect(problem, listSchedules(MatmulFamily::Skinny, problem, gpu, 1), gpu);
 }
 
+// The warps of one block leave at two different stages, or some before the loop and some in it.
+TEST(Skinny, LeavesItsLoopAtEveryStage) {
+  const Gpu &gpu = getGpu("h100");
+  for (int steps = 0; steps <= 8; ++steps) {
+    MatmulProblem problem = makeMatmul(3, 24, 256 * steps + 96);
+    MatmulSchedule schedule = listSchedules(MatmulFamily::Skinny, problem, gpu, 1).front();
+    ASSERT_EQ(schedule.tileK, 256);
+    ASSERT_EQ(schedule.stages, 4);
+    expectCorrect(problem, schedule, gpu);
+  }
+}
+
 TEST(Skinny, TwoTilesOfRows) {
   check(MatmulFamily::Skinny, makeMatmul(27, 75, 520));
 }
