@@ -119,14 +119,14 @@ RL_DEVICE void mmaSync(SumOf<A> *sums, const unsigned *a, const unsigned *b) {
     // These have no FP8 in `mma.sync`. ptxas would widen the operands too, but then add each pair
     // of FP16 products to the sums with four more instructions.
 #pragma unroll
-    for (int shift = 0; shift < 32; shift += 16) {
+    for (int pair = 0; pair < 2; ++pair) {
       unsigned rows[4], columns[2];
 #pragma unroll
       for (int word = 0; word < 4; ++word)
-        rows[word] = widenFloat8s<A>(a[word] >> shift);
+        rows[word] = widenFloat8s<A>(pickHalf(a[word], pair));
 #pragma unroll
       for (int word = 0; word < 2; ++word)
-        columns[word] = widenFloat8s<B>(b[word] >> shift);
+        columns[word] = widenFloat8s<B>(pickHalf(b[word], pair));
       mmaSync<Half>(sums, rows, columns);
     }
   } else {

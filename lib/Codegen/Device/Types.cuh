@@ -55,6 +55,14 @@ struct alignas(accessAlignment(sizeof(T) * N)) Vec {
   RL_DEVICE const T &operator[](int index) const { return data[index]; }
 };
 
+/// The low or the high half of a word. Unlike a shift, this costs nothing where the instruction
+/// that uses it can read either half.
+RL_DEVICE unsigned short pickHalf(unsigned word, int index) {
+  unsigned short halves[2];
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(halves[0]), "=h"(halves[1]) : "r"(word));
+  return halves[index];
+}
+
 /// Converts among `float`, `Half` and `BFloat16`, rounding to nearest even.
 template <class To, class From>
 RL_DEVICE To convert(From from) {

@@ -48,9 +48,7 @@ struct Pairs {
 
   /// One element of `pair` in both halves, which a multiply-add can read at no cost.
   RL_DEVICE static unsigned repeat(unsigned pair, int element) {
-    unsigned short halves[2];
-    asm("mov.b32 {%0, %1}, %2;" : "=h"(halves[0]), "=h"(halves[1]) : "r"(pair));
-    asm("mov.b32 %0, {%1, %1};" : "=r"(pair) : "h"(halves[element]));
+    asm("mov.b32 %0, {%1, %1};" : "=r"(pair) : "h"(pickHalf(pair, element)));
     return pair;
   }
 };
@@ -120,7 +118,7 @@ template <class T>
 RL_DEVICE unsigned unpackE4M3(unsigned word, int index) {
   constexpr bool isHalf = isSame<T, Half>;
   if constexpr (isHalf && __CUDA_ARCH__ >= 890) {
-    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(word) : "h"((unsigned short)(word >> index * 16)));
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(word) : "h"(pickHalf(word, index)));
     return word;
   }
   constexpr unsigned lastPlace = 0x01000100 >> (isHalf ? 1 : 4);
