@@ -22,7 +22,7 @@ from bench.record import Jobs, Row
 from bench.usage import RIDGELINE
 from bench.workloads import GPUS, Workload, for_each_model_and_gpu
 from scripts.environment import DEPS, ROOT, TORCH
-from scripts.kit.formats import QuantizedMatmul
+from scripts.kit.formats import QuantizedMatmul, Shape
 from scripts.program import Engine, Program
 
 # Batches and tokens. The longest gives the large tiles of attention a loop of several turns.
@@ -41,6 +41,8 @@ FORMATS = {
 }
 FP4_BLOCKS = {"nvfp4": 16, "mxfp4": 32}
 SHAPES = [(128, 768, 3072), (512, 768, 768), (1024, 1024, 1024), (4096, 4096, 2048)]
+# A decoder's steps, deep enough that the mainloop for few rows takes several turns.
+FEW_ROWS = [(1, 2048, 8192), (16, 2048, 8192), (1, 16384, 4096), (16, 16384, 4096)]
 # The families whose tensor cores read what TMA has copied, and all that TMA feeds.
 ASYNCHRONOUS = ("wgmma", "tcgen05", "tcgen05-block-scaled")
 FED_BY_TMA = (*ASYNCHRONOUS, "tma-mma.sync", "tma-block-scaled")
@@ -150,9 +152,9 @@ def compare_model(workload: Workload, gpu: str) -> Row:
     return compare(kernels)
 
 
-def compare_format(name: str, element: str, gpu: str) -> Row:
+def compare_format(name: str, element: str, gpu: str, shapes: list[Shape]) -> Row:
     kernels: Kernels = {}
-    for shape in SHAPES:
+    for shape in shapes:
         with tempfile.TemporaryDirectory() as scratch:
             model = QuantizedMatmul(name, shape).write(Path(scratch, "model.onnx"))
             engine = Program(RIDGELINE).compile(model, model.with_suffix(".engine"), gpu, "fp16")
@@ -241,11 +243,17 @@ def jobs(repeats: int) -> Jobs:
     attention = {
         f"attention-{head}/b200": partial(compare_attention, head, "b200") for head in (64, 128)
     }
+    every_gpu = [*GPUS, "b200", "rtx5090"]
+    few_rows = {
+        f"few-rows/{gpu}": partial(compare_format, "fp16", "fp16", gpu, FEW_ROWS)
+        for gpu in every_gpu
+    }
     return (
-        for_each_model_and_gpu(compare_model, [*GPUS, "b200", "rtx5090"])
+        for_each_model_and_gpu(compare_model, every_gpu)
         | attention
+        | few_rows
         | {
-            f"{name}/{gpu}": partial(compare_format, name, element, gpu)
+            f"{name}/{gpu}": partial(compare_format, name, element, gpu, SHAPES)
             for name, (element, gpus) in FORMATS.items()
             for gpu in gpus
         }
