@@ -30,7 +30,7 @@ def as_one_script(examples):
     return "".join(code if kind == "python" else shell.format(code) for kind, code in examples)
 
 
-@pytest.mark.parametrize("page", filter(find_examples, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(find_examples, PAGES)), ids=lambda page: page.stem)
 def test_examples_run(page, build_dir, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     (tmp_path / "page.py").write_text(as_one_script(find_examples(page)))
